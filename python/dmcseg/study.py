@@ -1,0 +1,110 @@
+"""Named contrasts on one grid."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InputError
+from .limits import check_size
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Study:
+    """Aligned images, as (row, column) or (slice, row, column) arrays. Checked when built."""
+
+    contrasts: Mapping[str, NDArray] = field(repr=False)
+    mask: NDArray[np.bool_] | None = field(default=None, repr=False)
+    affine: NDArray[np.float64]
+    """(slice, row, column) index to RAS mm. A 2-D image is slice 0."""
+    calibrated: tuple[bool, bool, bool] = (True, True, True)
+    """Whether the step along (slice, row, column) is really known. Where it is not, 1 stands in."""
+    notes: tuple[str, ...] = ()
+    dicom: Any = field(default=None, repr=False)
+    """The headers of the first contrast if it came from DICOM. Only DICOM output reads them."""
+
+    def __post_init__(self) -> None:
+        if not self.contrasts:
+            raise InputError("there are no contrasts; give at least one image")
+        first = next(iter(self.contrasts))
+        for name, image in self.contrasts.items():
+            if not (isinstance(name, str) and name):
+                raise InputError(f"a contrast's name must be text and not empty, not {name!r}")
+            if image.ndim not in (2, 3) or 0 in image.shape:
+                raise InputError(
+                    f"contrast {name!r} has shape {image.shape}; give (row, column) or (slice, row, column)"
+                )
+            if image.shape != self.shape:
+                raise InputError(
+                    f"contrast {name!r} has shape {image.shape} but {first!r} has shape {self.shape}; "
+                    "dmcseg.load aligns images that are on different grids"
+                )
+        check_size("the image", self.shape, len(self.contrasts))
+        if self.mask is not None and self.mask.shape != self.shape:
+            raise InputError(f"the mask has shape {self.mask.shape} but {first!r} has shape {self.shape}")
+
+    @classmethod
+    def from_arrays(
+        cls,
+        contrasts: Mapping[str, ArrayLike],
+        mask: ArrayLike | None = None,
+        spacing: Sequence[float] | None = None,
+    ) -> "Study":
+        """Wrap arrays without copying them. `spacing` is in mm, in the order of the axes."""
+        images = {name: real_array(f"contrast {name!r}", image) for name, image in contrasts.items()}
+        ndim = next((image.ndim for image in images.values()), 3)
+        steps = np.ones(3)
+        if spacing is not None and ndim in (2, 3):
+            given = real_array("spacing", spacing)
+            if given.shape != (ndim,) or not (np.isfinite(given) & (given > 0)).all():
+                raise InputError(f"spacing must be {ndim} positive lengths in mm, not {spacing!r}")
+            steps[-ndim:] = given
+        affine = np.eye(4)
+        affine[:3, :3] = np.diag(steps)[::-1]
+        known = spacing is not None
+        return cls(
+            contrasts=images,
+            mask=None if mask is None else as_mask("the mask", mask),
+            affine=affine,
+            calibrated=(known and ndim == 3, known, known),
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return next(iter(self.contrasts.values())).shape
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """The step along each axis of the arrays, in mm where `calibrated`."""
+        steps = np.linalg.norm(self.affine[:3, :3], axis=0)
+        return tuple(steps[-len(self.shape) :].tolist())
+
+    @property
+    def voxel_mm3(self) -> float | None:
+        return float(abs(np.linalg.det(self.affine[:3, :3]))) if all(self.calibrated) else None
+
+
+def real_array(what: str, values: Any) -> NDArray:
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{what} is not an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        kind = {"c": "complex numbers", "U": "text", "S": "text"}.get(
+            array.dtype.kind, f"{array.dtype} values"
+        )
+        raise InputError(f"{what} holds {kind}; give real numbers")
+    if np.ma.is_masked(values):
+        return np.where(np.ma.getmaskarray(values), np.nan, array)
+    return array
+
+
+def as_mask(what: str, values: Any) -> NDArray[np.bool_]:
+    """Nonzero is inside; NaN is outside."""
+    array = real_array(what, values)
+    check_size(what, array.shape)
+    if array.dtype == np.bool_:
+        return array
+    return (array != 0) & (array == array) if array.dtype.kind == "f" else array != 0
