@@ -1,0 +1,41 @@
+"""The built-in tissue names and their codes in a label image."""
+
+import re
+from collections.abc import Iterable
+
+from ..errors import InputError
+
+LUMEN = "lumen"
+UNCLASSIFIED = "unclassified"
+BUILT_IN = (LUMEN, "fibrous", "necrotic_core", "calcification", "hemorrhage", "loose_matrix", UNCLASSIFIED)
+"""In the order of their codes, from 1."""
+
+MAX_NAMES = 200
+
+STANDARD_CODES = {
+    LUMEN: ("SCT", "LumenOfArtery"),
+    "fibrous": ("SCT", "FibrousPlaque"),
+    "necrotic_core": ("DCM", "NecroticLipidicPlaque"),
+    "calcification": ("SCT", "VascularCalcification"),
+    "hemorrhage": ("SCT", "Hemorrhage"),
+}
+"""Scheme and keyword in pydicom's copy of the DICOM code tables, which has no loose matrix."""
+
+
+def tissue_name(given: object) -> str:
+    """A name for wall tissue. "Necrotic core" is the built-in necrotic_core; other names stay as typed."""
+    if not (isinstance(given, str) and given.strip() and given.isprintable()):
+        raise InputError(f"a tissue's name must be one line of text, not {given!r}")
+    plain = re.sub(r"[\s_-]+", "_", given.strip().lower())
+    if plain in (LUMEN, "wall", "vessel", "muscle"):
+        raise InputError(f"{given!r} is the name of a region, not of a tissue in the wall; choose another")
+    return plain if plain in BUILT_IN else given.strip()
+
+
+def make_legend(names: Iterable[str]) -> dict[int, str]:
+    """A built-in name always has the same code. Others follow in alphabetical order."""
+    wanted = {*names, UNCLASSIFIED}
+    if len(wanted) > MAX_NAMES:
+        raise InputError(f"there are {len(wanted)} tissue names and the limit is {MAX_NAMES}")
+    order = (*BUILT_IN, *sorted(wanted.difference(BUILT_IN)))
+    return {code: name for code, name in enumerate(order, 1) if name in wanted}
