@@ -1,0 +1,5 @@
+"""Pictures of studies and their labels, drawn with Pillow."""
+
+from .overlay import write_overlay
+
+__all__ = ["write_overlay"]
