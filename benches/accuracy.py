@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+
 from cases import Case, find_sets, read_case, score
 from peers import PEERS, Method
 

@@ -15,8 +15,9 @@ from importlib.util import find_spec
 from unittest import mock
 
 import numpy as np
-from cases import Case
 from scipy import ndimage
+
+from cases import Case
 
 SAMPLE = 10_000
 BANDWIDTH = 0.7

@@ -21,10 +21,11 @@ def write_overlay(
     labels: NDArray,
     legend: Mapping[int, str],
     colors: Mapping[int, Color],
+    axis: int | None = None,
 ) -> None:
     """Write a PNG file of up to three slices, chosen to show as many of the labels as they can."""
-    view = View.around(labels, study.affine)
-    grays, volume = scans(study, labels, view), view.crop(labels)
+    view = View.around(labels, study, axis)
+    grays, volume = scans(labels, view), view.crop(labels)
     lines = math.ceil((len(grays) + 1) / _COLUMNS)
     columns = math.ceil((len(grays) + 1) / lines)
     slices = view.telling_slices(labels, 3 if lines == 1 else 1)

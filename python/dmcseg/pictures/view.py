@@ -18,15 +18,15 @@ _WINDOW_PERCENTILES = (0.5, 99.7)
 _WINDOW_SAMPLES = 40_000
 
 
-def upright(array: NDArray, affine: NDArray) -> tuple[NDArray, tuple[float, float]]:
-    """A (slice, row, column) view with each slice turned as radiologists read it, and its pixel's size.
+def upright(array: NDArray, study: Study, axis: int = 0) -> tuple[NDArray, tuple[float, float]]:
+    """A view of the slices along `axis`, each turned as radiologists read it, and its pixel's size.
 
     Slices keep their order. Arrays with no place in the scanner keep their rows and columns too.
     """
-    volume = array.reshape((-1, *array.shape[-2:]))
-    axes = affine[:3, 1:3].T
+    volume = np.moveaxis(array if array.ndim == 3 else array[np.newaxis], axis, 0)
+    axes = np.delete(study.affine[:3, :3].T, axis, axis=0)
     height, width = np.linalg.norm(axes, axis=1).tolist()
-    if np.array_equal(np.sign(affine[:3]), np.eye(4)[2::-1]):
+    if not study.placed:
         return volume, (height, width)
     # Down and right must lead to the patient's left, back or feet: all negative in RAS.
     down, right = np.abs(axes).argmax(axis=1)
@@ -38,7 +38,8 @@ def upright(array: NDArray, affine: NDArray) -> tuple[NDArray, tuple[float, floa
 class View:
     """The labeled part of a study, with a margin. Slices are indexed as in the study."""
 
-    affine: NDArray
+    study: Study
+    axis: int
     slices: range
     rows: slice
     columns: slice
@@ -46,8 +47,10 @@ class View:
     """The height and width of one of the study's pixels."""
 
     @classmethod
-    def around(cls, labels: NDArray, affine: NDArray) -> "View":
-        volume, pixel = upright(labels, affine)
+    def around(cls, labels: NDArray, study: Study, axis: int | None = None) -> "View":
+        if axis is None:
+            axis = labels.shape.index(1) if labels.ndim == 3 and 1 in labels.shape else 0
+        volume, pixel = upright(labels, study, axis)
         slices = _span(volume.max(axis=(1, 2)))
         footprint = volume[slices.start : slices.stop].max(axis=0)
         rows, columns = _span(footprint.max(axis=1)), _span(footprint.max(axis=0))
@@ -60,17 +63,23 @@ class View:
             extra = max(margin, (max(_MIN_SIDE, longest // 2) - len(span)) // 2)
             return slice(max(span.start - extra, 0), min(span.stop + extra, length), stride)
 
-        return cls(affine, slices, widened(rows, volume.shape[1]), widened(columns, volume.shape[2]), pixel)
+        height, width = footprint.shape
+        return cls(study, axis, slices, widened(rows, height), widened(columns, width), pixel)
 
     def crop(self, array: NDArray) -> NDArray:
         """All slices of an array on the study's grid, cut to this view. Nothing is copied."""
-        return upright(array, self.affine)[0][:, self.rows, self.columns]
+        return upright(array, self.study, self.axis)[0][:, self.rows, self.columns]
 
     @property
     def aspect(self) -> float:
         """Width over height, on the patient."""
         height, width = (part.stop - part.start for part in (self.rows, self.columns))
         return width * self.pixel[1] / (height * self.pixel[0])
+
+    @property
+    def pixel_area(self) -> float:
+        """The area that one pixel of a crop stands for."""
+        return self.pixel[0] * self.rows.step * self.pixel[1] * self.columns.step
 
     def every(self, most: int) -> range:
         """At most `most` evenly spaced slices."""
@@ -128,8 +137,8 @@ class Scan:
         return Image.fromarray(np.fmin(np.fmax(gray, 0, out=gray), 255, out=gray).astype(np.uint8))
 
 
-def scans(study: Study, labels: NDArray, view: View) -> dict[str, Scan]:
-    return {name: Scan(image, labels, view) for name, image in study.contrasts.items()}
+def scans(labels: NDArray, view: View) -> dict[str, Scan]:
+    return {name: Scan(image, labels, view) for name, image in view.study.contrasts.items()}
 
 
 def label_picture(plane: NDArray, colors: Mapping[int, Color]) -> Image.Image:
