@@ -1,0 +1,106 @@
+"""Score `dmcseg.plaque.analyze`, with default settings, by tissue name.
+
+    python benches/plaque.py [FOLDER ...] [--seeds N] [--cases]
+
+A folder holds cases. A case is a folder of NIfTI files: one per contrast, and truth.nii.gz with the
+codes of CASE_LEGEND. Lumen and wall are taken from the truth. Generated phantoms are scored after
+the folders. Dice is the mean over a case's true tissues, then over cases. "absent" is the largest
+share of any wall that was given to a tissue that it does not hold.
+"""
+
+import argparse
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+import dmcseg
+from dmcseg.phantom import carotid
+from dmcseg.plaque import analyze
+
+TISSUES = ("fibrous", "necrotic_core", "calcification", "hemorrhage", "loose_matrix")
+CASE_LEGEND = dict(enumerate(("muscle", "lumen", *TISSUES), 1))
+PHANTOMS = {
+    "phantom": {},
+    "levels varied 20%": {"variation": 0.2},
+    "large core": {"large_core": True},
+    "large core, varied": {"large_core": True, "variation": 0.2},
+    "core alone": {"components": ["necrotic_core"], "variation": 0.2},
+    "loose matrix alone": {"components": ["loose_matrix"], "variation": 0.2},
+    "no plaque": {"components": [], "variation": 0.2},
+    "SNR 6": {"snr": 6},
+    "fourfold shading": {"shading": 4},
+    "0.5 mm pixels": {"shape": (8, 60, 60)},
+    "one slice": {"shape": (96, 96)},
+    "motion": {"motion": {"PDW": (0.6, -0.9), "T2W": (0.6, -0.9), "TOF": (-1.2, 0.5)}},
+}
+
+Case = tuple[str, dmcseg.Study, np.ndarray, dict[int, str]]
+
+
+def read_cases(folder: Path) -> Iterator[Case]:
+    for case in sorted(path.parent for path in folder.glob("*/truth.nii.gz")):
+        files = {path.name.removesuffix(".nii.gz"): path for path in sorted(case.glob("*.nii.gz"))}
+        study = dmcseg.load({name: path for name, path in files.items() if name not in ("mask", "truth")})
+        yield case.name, study, dmcseg.io.load_labels(files["truth"], study, "the truth")[0], CASE_LEGEND
+
+
+def generate_cases(options: dict, seeds: int) -> Iterator[Case]:
+    for seed in range(seeds):
+        phantom = carotid(seed, **options)
+        yield f"seed {seed}", phantom.study, phantom.truth, phantom.legend
+
+
+def score(study: dmcseg.Study, truth: np.ndarray, legend: dict[int, str]) -> list[float]:
+    """Mean Dice, Dice for each tissue (NaN if absent), the largest absent share in percent, and seconds."""
+    true = {name: truth == code for code, name in legend.items()}
+    wall = np.any([true[name] for name in TISSUES], axis=0)
+    start = time.perf_counter()
+    analysis = analyze(study, lumen=true["lumen"], wall=wall)
+    seconds = time.perf_counter() - start
+    found = {name: analysis.tissues == code for code, name in analysis.legend.items()}
+    dice, absent = [], [0.0]
+    for name in TISSUES:
+        ours = found.get(name, np.zeros_like(wall))
+        if true[name].any():
+            dice.append(2 * (ours & true[name]).sum() / (ours.sum() + true[name].sum()))
+        else:
+            dice.append(np.nan)
+            absent.append(100 * ours.sum() / wall.sum())
+    return [np.nanmean(dice), *dice, max(absent), seconds]
+
+
+def print_row(name: str, row: Iterable[float]) -> None:
+    print(f"{name:22}" + "".join(f"{'-':>9}" if np.isnan(value) else f"{value:9.3f}" for value in row))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--seeds", type=int, default=6, help="phantoms of each kind; 0 for none")
+    parser.add_argument("--cases", action="store_true", help="also print each case")
+    args = parser.parse_args()
+    sets = {folder.name: read_cases(folder) for folder in args.folders}
+    if args.seeds:
+        sets |= {name: generate_cases(options, args.seeds) for name, options in PHANTOMS.items()}
+
+    score(*next(generate_cases({}, 1))[1:])  # Keeps imports out of the first time.
+    headings = ("Dice", "fibrous", "core", "calcium", "hemorrh.", "loose", "absent %", "seconds")
+    print(f"{'set':22}" + "".join(f"{heading:>9}" for heading in headings))
+    for name, cases in sets.items():
+        rows = []
+        for case, *inputs in cases:
+            rows.append(score(*inputs))
+            if args.cases:
+                print_row(f"  {case}", rows[-1])
+        if not rows:
+            parser.error(f"{name} holds no case with a truth.nii.gz")
+        table = np.ma.masked_invalid(rows)
+        print_row(name, [*table[:, :-2].mean(axis=0).filled(np.nan), table[:, -2].max(), table[:, -1].mean()])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""The whole path, from a generated DICOM study to named tissues and their report."""
+
+from pathlib import Path
+
+from .. import io
+from ..control import Control
+from ..plaque import Analysis, analyze
+from ..plaque.output import write_files
+from .export import write_study
+
+INPUTS = "phantom"
+
+
+def run_demo(folder: Path, overwrite: bool = False) -> Analysis:
+    """Write the results to `folder`, and the study with its masks and truth to a folder within.
+
+    An earlier demo is replaced, since it can be made again. Any other result needs `overwrite`.
+    """
+    is_demo = (folder / INPUTS / "truth.nii.gz").is_file()
+    with io.staged_folder(folder, overwrite or is_demo) as stage:
+        inputs = stage / INPUTS
+        phantom = write_study(inputs / "dicom")
+        series = io.list_series(inputs / "dicom")
+        study = io.load(dict(zip(phantom.contrasts, series, strict=True)))
+        for name, labels in {"lumen": phantom.lumen, "wall": phantom.wall, "truth": phantom.truth}.items():
+            io.write_labels(inputs / f"{name}.nii.gz", labels, study)
+        analysis = analyze(study, lumen=phantom.lumen, wall=phantom.wall)
+        write_files(analysis, stage, Control())
+    return analysis

@@ -1,0 +1,179 @@
+"""From classes to tissues: by rules, by a mapping, or by example regions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ..control import Control
+from ..errors import InputError
+from ..result import Result
+from .reference import level, relative_to_muscle
+from .rules import Rules, Signal
+from .tissues import LUMEN, UNCLASSIFIED
+from .vessel import Vessel
+
+EXAMPLE_SHARE = 1 / 3
+"""A class that holds this much of an example is that tissue."""
+EXAMPLE_REACH = 0.2
+"""How far any other class may lie from an example: the rms difference, over the wall's signal."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names:
+    method: str
+    classes: dict[int, str]
+    sought: set[str]
+    notes: list[str] = field(default_factory=list)
+    baseline: str | None = None
+    reference: str | None = None
+    muscle: NDArray[np.bool_] | None = None
+    signals: dict[int, dict[str, float]] = field(default_factory=dict)
+
+
+def by_mapping(names: Mapping[int, str] | None, result: Result) -> Names:
+    labels = range(1, result.n_classes + 1)
+    if not names:
+        note = "No class is named: give rules, a name for each class, or examples."
+        return Names(method="none", classes=dict.fromkeys(labels, UNCLASSIFIED), sought=set(), notes=[note])
+    if max(names) not in labels:
+        raise InputError(f"class {max(names)} is given a name, but the classes end at {result.n_classes}")
+    classes = {label: names.get(label, UNCLASSIFIED) for label in labels}
+    return Names(method="mapping", classes=classes, sought=set(names.values()))
+
+
+def by_examples(examples: Mapping[str, NDArray], result: Result, vessel: Vessel) -> Names:
+    """A class takes the name of the example that lies in it, or else of one that is close in signal."""
+    labels, signals = vessel.crop(result.labels), _corrected(result, list(result.names), vessel)
+    signals /= np.maximum(abs(signals[labels > 0]).mean(axis=0), np.finfo(np.float32).tiny)
+    shares, medians = {}, {}
+    for name, region in examples.items():
+        inside = vessel.crop(region) & (labels > 0)
+        if not inside.any():
+            raise InputError(f"the example of {name!r} has no voxel in the wall; draw it inside")
+        shares[name] = np.bincount(labels[inside], minlength=result.n_classes + 1) / inside.sum()
+        medians[name] = np.median(signals[inside], axis=0)
+
+    classes = {}
+    for label, center in _class_signals(signals, labels, vessel).items():
+        distance = {name: np.sqrt(np.mean((center - median) ** 2)) for name, median in medians.items()}
+        drawn = [name for name in examples if shares[name][label] >= min(EXAMPLE_SHARE, shares[name].max())]
+        close = [name for name in examples if distance[name] < EXAMPLE_REACH]
+        classes[label] = min(drawn or close, key=distance.__getitem__, default=UNCLASSIFIED)
+    notes = [
+        f"The example of {name} lies in a class of {classes[int(share.argmax())]}: the clustering did not "
+        "tell them apart. Ask for more classes."
+        for name, share in shares.items()
+        if name not in classes.values()
+    ]
+    return Names(method="examples", classes=classes, sought=set(examples), notes=notes)
+
+
+def by_rules(
+    rules: Rules,
+    contrasts: dict[str, str],
+    muscle: NDArray | None,
+    result: Result,
+    vessel: Vessel,
+    control: Control,
+) -> Names:
+    """`contrasts` gives the study's name for each standard name."""
+    labels, notes, reference = vessel.crop(result.labels), rules.blind_spots(contrasts), None
+    if rules.needs_muscle:
+        reference = "automatic" if muscle is None else "mask"
+        images = {standard: vessel.crop(result.study.contrasts[name]) for standard, name in contrasts.items()}
+        signals, used = relative_to_muscle(
+            images, vessel, None if muscle is None else vessel.crop(muscle), control
+        )
+        source = "found automatically beside the artery" if muscle is None else "taken from the muscle mask"
+        notes.insert(0, f"The muscle reference was {source} ({np.count_nonzero(used):,} voxels).")
+        muscle = vessel.restore(used)
+    else:
+        signals = _corrected(result, list(contrasts.values()), vessel)
+
+    def named(values: NDArray) -> dict[str, float]:
+        return dict(zip(contrasts, np.maximum(values, 1e-6).tolist(), strict=True))
+
+    by_class = {label: named(values) for label, values in _class_signals(signals, labels, vessel).items()}
+    references = {
+        "muscle": named(np.ones(len(contrasts))),
+        "wall": named(level(contrasts, signals[labels > 0], "wall")),
+    }
+    baseline = _baseline_class(rules, by_class, references, labels[vessel.lining])
+    if rules.baseline is not None and baseline is None:
+        notes.append(f"No class that lines the wall fits {rules.baseline}, so nothing was compared with it.")
+    elif rules.baseline is not None and baseline is not None:
+        references[rules.baseline] = by_class[baseline]
+    return Names(
+        method="rules",
+        classes={label: rules.name(signal, references) for label, signal in by_class.items()},
+        sought=rules.sought(contrasts),
+        notes=notes,
+        baseline=rules.baseline if rules.baseline in rules.sought(contrasts) else None,
+        reference=reference,
+        muscle=muscle,
+        signals=by_class if reference else {},
+    )
+
+
+def paint(labels: NDArray, names: Names, legend: Mapping[int, str], vessel: Vessel) -> NDArray[np.uint8]:
+    """The cropped image of tissue codes. Wall that a contrast does not cover is unclassified."""
+    codes, labels = {name: code for code, name in legend.items()}, vessel.crop(labels)
+    table = [codes[names.classes.get(label, UNCLASSIFIED)] for label in range(int(labels.max()) + 1)]
+    tissues = np.array(table, np.uint8)[labels] * vessel.wall
+    if names.method in ("rules", "examples"):
+        _settle_rim(tissues, (labels > 0) & ~vessel.interior, vessel, codes.get(names.baseline or ""))
+    tissues[vessel.lumen] = codes.get(LUMEN, 0)
+    return tissues
+
+
+def _settle_rim(tissues: NDArray, rims: NDArray, vessel: Vessel, baseline: int | None) -> None:
+    """Undo the names that partial volume gives to the wall's rim.
+
+    Next to black blood or air a fibrous voxel looks calcified, and next to fat it looks like
+    hemorrhage. So a rim voxel keeps its tissue only where that tissue continues into the interior.
+    Otherwise it gets the baseline tissue or, with none, that of the interior beside it.
+    """
+    thin = vessel.shrink(vessel.shrink(~vessel.interior))
+    for plane, rim, interior, alone in zip(tissues, rims, vessel.interior, thin, strict=True):
+        if interior.any():
+            inward = plane[*ndimage.distance_transform_edt(~interior, vessel.spacing[1:], False, True)]
+            changed = rim & ~alone & (plane != inward)
+            plane[changed] = baseline or inward[changed]
+    if baseline:
+        tissues[rims & thin] = baseline
+
+
+def _corrected(result: Result, names: list[str], vessel: Vessel) -> NDArray:
+    fields = result.shading()
+    return np.stack([vessel.crop(result.study.contrasts[n]) / vessel.crop(fields[n]) for n in names], axis=-1)
+
+
+def _class_signals(signals: NDArray, labels: NDArray, vessel: Vessel) -> dict[int, NDArray]:
+    """Each class's median signal, taken off the rim where the class reaches that far."""
+    classes, values, interior = labels[vessel.wall], signals[vessel.wall], vessel.interior[vessel.wall]
+    medians = {}
+    for label in np.unique(classes[classes > 0]).tolist():
+        members = classes == label
+        pure = members & interior
+        medians[label] = np.median(values[pure if pure.sum() >= 5 else members], axis=0)
+    return medians
+
+
+def _baseline_class(
+    rules: Rules, signals: Mapping[int, Signal], references: Mapping[str, Signal], lining: NDArray
+) -> int | None:
+    """The purest class of the tissue that lines the wall. Size is no guide: a core can be larger."""
+    counts = np.bincount(lining[lining > 0], minlength=max(signals) + 1)
+    own = [rule for rule in rules.tissues if rule.name == rules.baseline]
+    fitting = [label for label in signals if any(rule.fits(signals[label], references) for rule in own)]
+    most = max(counts[fitting], default=0)
+    if most <= 0.1 * counts.sum():
+        return None
+    # Blood, muscle and core all darken a fibrous voxel on T2W, so the brightest is the least mixed.
+    return max(
+        (label for label in fitting if counts[label] >= most / 2),
+        key=lambda label: signals[label].get("T2W", counts[label]),
+    )

@@ -1,0 +1,147 @@
+"""The masks of one artery, turned so that slices cross it and cut down to its neighborhood."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ..errors import InputError
+from ..study import Study
+
+RIM_MM = 0.5
+"""How far a neighbor's signal reaches into the wall, about the resolution of a carotid scan."""
+SURROUNDINGS = 1.2
+"""How far the neighborhood reaches beyond the wall, in vessel diameters."""
+OBLIQUE_DEGREES = 20
+"""Less tilt adds under 7% to an area, and a lumen that drifts past a plaque looks the same."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vessel:
+    """Its arrays are (cross-section, row, column), whichever way the scan was sliced."""
+
+    study: Study
+    axis: int
+    box: tuple[slice, ...]
+    lumen: NDArray[np.bool_]
+    wall: NDArray[np.bool_]
+
+    @classmethod
+    def locate(cls, study: Study, lumen: NDArray, wall: NDArray, include: NDArray | None = None) -> "Vessel":
+        """`lumen` and `wall` do not overlap. The neighborhood also takes in the mask `include`."""
+        axis = _find_axis(_volume(lumen), _volume(wall), _steps(study))
+        lumen, wall = (np.moveaxis(_volume(mask), axis, 0) for mask in (lumen, wall))
+        vessel = lumen | wall
+        diameter = 2 * math.sqrt(np.count_nonzero(vessel, axis=(1, 2)).max() / math.pi)
+        _, height, width = _steps(study)[_order(axis)]
+        aspect = math.sqrt(width / height)
+        margins = (0, *(math.ceil(SURROUNDINGS * diameter * scale) for scale in (aspect, 1 / aspect)))
+        spans = _spans(vessel) + np.outer(margins, (-1, 1))
+        if include is not None:
+            spans = np.hstack([spans, _spans(np.moveaxis(_volume(include), axis, 0))])
+        box = tuple(slice(max(int(span.min()), 0), int(span.max()) + 1) for span in spans)
+        return cls(study, axis, box, lumen[box], wall[box])
+
+    def crop(self, image: NDArray) -> NDArray:
+        """A view of an image on the study's grid."""
+        return np.moveaxis(_volume(image), self.axis, 0)[self.box]
+
+    def restore(self, cropped: NDArray) -> NDArray:
+        image = np.zeros(self.study.shape, cropped.dtype)
+        self.crop(image)[...] = cropped
+        return image
+
+    @property
+    def spacing(self) -> NDArray:
+        return _steps(self.study)[_order(self.axis)]
+
+    @property
+    def calibrated(self) -> list[bool]:
+        return [self.study.calibrated[axis] for axis in _order(self.axis)]
+
+    @cached_property
+    def direction(self) -> NDArray:
+        """The unit vector along a clearly oblique lumen; otherwise the normal of the slices."""
+        normal = np.array([1.0, 0.0, 0.0])
+        crossed = np.flatnonzero(self.lumen.any(axis=(1, 2)))
+        if len(crossed) < 3 or not all(self.calibrated):
+            return normal
+        centers = np.array([ndimage.center_of_mass(self.lumen[index]) for index in crossed])
+        # The median step passes over the jump where a branch leaves the mask.
+        steps = np.diff(centers, axis=0) / np.diff(crossed)[:, None]
+        line = np.array([1, *np.median(steps, axis=0)]) * self.spacing
+        line /= np.linalg.norm(line)
+        return line if line[0] < math.cos(math.radians(OBLIQUE_DEGREES)) else normal
+
+    @cached_property
+    def interior(self) -> NDArray[np.bool_]:
+        """The wall without its rim, where the lumen or a neighbor shares the voxel."""
+        return self.shrink(self.wall)
+
+    @cached_property
+    def lining(self) -> NDArray[np.bool_]:
+        """The outermost layers of the wall, which plaque components seldom reach."""
+        return self.wall & ~self.shrink(self.shrink(self.wall | self.lumen))
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.axis:
+            index = ("slice", "row", "column")[self.axis]
+            notes.append(
+                f"The artery runs within the scan's slices, so it was resliced: one section per {index}."
+            )
+        if self.direction[0] < 1:
+            tilt = math.degrees(math.acos(self.direction[0]))
+            notes.append(
+                f"The artery is tilted by {tilt:.0f} degrees. Areas and thicknesses are taken across it."
+            )
+        if not all(self.calibrated[1:]):
+            notes.append("The spacing is unknown, so sizes are in pixels and presence is not judged.")
+        elif not self.calibrated[0]:
+            notes.append("The slice thickness is unknown, so volumes are in voxels.")
+        return notes
+
+    def shrink(self, mask: NDArray) -> NDArray[np.bool_]:
+        """Take one rim's width, and at least a pixel, off each cross-section of a mask."""
+        steps = self.spacing[1:] / RIM_MM if all(self.calibrated[1:]) else np.full(2, 1 / 1.5)
+        steps = np.clip(steps, 0.25, 1)
+        rows, columns = (np.arange(-int(1 / step), int(1 / step) + 1) * step for step in steps)
+        return ndimage.binary_erosion(mask, (np.hypot(rows[:, None], columns) <= 1)[None], border_value=1)
+
+
+def _find_axis(lumen: NDArray, wall: NDArray, steps: NDArray) -> int:
+    """The axis that the lumen's border with the wall faces least.
+
+    Unlike the lumen's longest extent, this holds for a slab that is thinner than the lumen is wide.
+    """
+    if not lumen.any():
+        return 0
+    box = tuple(slice(first, last + 1) for first, last in _spans(lumen | wall))
+    lumen, wall = lumen[box], wall[box]
+    sides = lumen.astype(np.int8) - wall
+    areas = np.array([np.count_nonzero(abs(np.diff(sides, axis=axis)) == 2) for axis in range(3)]) / steps
+    if not areas.any():
+        raise InputError("the lumen mask touches the wall mask nowhere; give the masks of one artery")
+    if len(lumen) == 1 and areas[1:].max() > 4 * areas[1:].min() and ndimage.label(wall)[1] > 1:
+        raise InputError("the only slice runs along the artery; give a slice across it, or a volume")
+    return int(np.argmin(areas))
+
+
+def _volume(image: NDArray) -> NDArray:
+    return image[None] if image.ndim == 2 else image
+
+
+def _steps(study: Study) -> NDArray:
+    return np.linalg.norm(study.affine[:3, :3], axis=0)
+
+
+def _order(axis: int) -> list[int]:
+    return [axis, *(other for other in range(3) if other != axis)]
+
+
+def _spans(mask: NDArray) -> NDArray:
+    """The first and last index of the mask along each axis."""
+    return np.array([np.flatnonzero(mask.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))])
