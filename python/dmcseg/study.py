@@ -21,6 +21,8 @@ class Study:
     """(slice, row, column) index to RAS mm. A 2-D image is slice 0."""
     calibrated: tuple[bool, bool, bool] = (True, True, True)
     """Whether the step along (slice, row, column) is really known. Where it is not, 1 stands in."""
+    placed: bool = True
+    """Whether `affine` gives real positions. If not, files are matched to the study voxel by voxel."""
     notes: tuple[str, ...] = ()
     dicom: Any = field(default=None, repr=False)
     """The headers of the first contrast if it came from DICOM. Only DICOM output reads them."""
@@ -69,6 +71,7 @@ class Study:
             mask=None if mask is None else as_mask("the mask", mask),
             affine=affine,
             calibrated=(known and ndim == 3, known, known),
+            placed=False,
         )
 
     @property

@@ -1,0 +1,53 @@
+"""The `dmcseg` command."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from ..errors import Error
+
+COMMANDS = ("segment", "series", "plaque", "demo", "compare", "verify", "batch")
+"""Each is the function of that name in the module of that name."""
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status: 1 for bad input, 2 for bad usage, 130 after Ctrl-C."""
+    args = list(sys.argv[1:] if args is None else args) or ["--help"]
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_dmcseg)
+    for name in [args[0]] if args[0] in COMMANDS else COMMANDS:
+        if find_spec(f".{name}", __name__):
+            app.command(name)(getattr(import_module(f".{name}", __name__), name))
+    try:
+        return app(args, prog_name="dmcseg", standalone_mode=False) or 0
+    except Error as error:
+        return _fail(str(error), 1)
+    except MemoryError:
+        return _fail("out of memory; crop the images or give a mask", 1)
+    except typer.TyperException as error:
+        return _fail(f"{error.format_message()} (see --help)", 2)  # type: ignore[attr-defined]
+
+
+def _fail(message: str, status: int) -> int:
+    typer.echo(f"error: {' '.join(message.splitlines())}", err=True)
+    return status
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"dmcseg {version('dmcseg')}")
+        raise typer.Exit
+
+
+def _dmcseg(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Split multi-contrast MRI into tissue classes. For research only."""

@@ -1,0 +1,158 @@
+"""From named sources to a study on one grid."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..control import Control, Progress
+from ..errors import InputError
+from ..limits import check_size
+from ..study import Study
+from .identity import check_frame, check_patient
+from .masks import place_mask, read_layers
+from .parallel import Part, each
+from .resample import index_map, is_same_grid, resample, whole_steps
+from .sources import Source, is_dicom, is_image_name, read_volumes, resolve
+from .volume import Volume
+
+
+def load(
+    sources: Mapping[str, Source] | Sequence[Source] | Source,
+    mask: Source | None = None,
+    *,
+    folder: str | os.PathLike | None = None,
+    spacing: Sequence[float] | None = None,
+    register: bool = False,
+    fixed: str | None = None,
+    threads: int | None = None,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+) -> Study:
+    """Read contrasts, and put them and the mask on the grid of the first.
+
+    sources: `{name: source}`. A source is a file, a folder that holds one DICOM volume, an entry of
+        `list_series`, pydicom datasets or an array. Sources without names are called image1, image2 and so
+        on. A 4-D file gives the contrasts NAME_1, NAME_2 and so on.
+    mask: a source that is nonzero where to segment. `"FILE#SEGMENT"` picks a segment by name or number.
+    folder: a DICOM export. With it, a text source may be a key or part of a description.
+    spacing: in mm along each axis, for files that store none.
+    register: correct motion between the contrasts, rigidly, around the mask.
+    fixed: the contrast that the mask was drawn on, which registration leaves in place. By default the first.
+    """
+    control = Control(threads, timeout, progress)
+    if fixed is not None and not register:
+        raise InputError(f"{fixed!r} is named as the fixed contrast, but registration is off; turn it on")
+    named = _named(sources)
+    catalog = None
+    if folder is not None:
+        from .dicom import list_folder
+
+        catalog = list_folder(folder, Part(control, (0.0, 0.4)))
+    chosen = {name: resolve(source, catalog, f"contrast {name!r}") for name, source in named.items()}
+    mask = resolve(mask, catalog, "the mask")
+    volumes = _read(chosen, Part(control, (0.0 if catalog is None else 0.4, 0.8)))
+    first = next(iter(volumes))
+    if spacing is not None:
+        volumes[first] = _with_spacing(volumes[first], spacing)
+    grid = volumes[first]
+    check_size("the study", grid.array.shape, len(volumes))
+    described = {f"contrast {name!r}": volume for name, volume in volumes.items()}
+    check_patient(described)
+    if not register:
+        check_frame(described, "ask for registration (--register, or register=True)")
+
+    notes = [note for volume in volumes.values() for note in volume.notes]
+    inside = None
+    if mask is not None:
+        inside, mask_notes = place_mask(read_layers(mask, "the mask", control), grid, "the mask", control)
+        notes += mask_notes
+    maps = {name: index_map(volume, grid, f"contrast {name!r}") for name, volume in volumes.items()}
+    moved = maps
+    if register:
+        from ..registration import correct_maps
+
+        control.report("registering", 0.8)
+        moved, motion_notes = correct_maps(volumes, maps, inside, fixed, control)
+        notes += motion_notes
+    control.report("resampling", 0.9)
+    contrasts, coverage_notes = place_contrasts(volumes, moved, inside, control)
+    notes += [note for name in volumes for note in _grid_note(name, volumes[name], maps[name], grid)]
+    control.report("loading", 1.0)
+    return Study(
+        contrasts=contrasts,
+        mask=inside,
+        affine=grid.affine,
+        calibrated=grid.calibrated,
+        placed=grid.placed,
+        notes=tuple(dict.fromkeys([*notes, *coverage_notes])),
+        dicom=grid.dicom,
+    )
+
+
+def place_contrasts(
+    volumes: Mapping[str, Volume], maps: Mapping[str, NDArray], mask: NDArray | None, control: Control
+) -> tuple[dict[str, NDArray], list[str]]:
+    """Sample each volume on the grid of the first, with notes on the voxels that it does not reach."""
+    grid = next(iter(volumes.values()))
+
+    def place(name: str, part: Control) -> tuple[NDArray, list[str]]:
+        stack, shape = volumes[name].stack, grid.stack.shape
+        if is_same_grid(stack, maps[name], shape):
+            return stack.reshape(grid.array.shape), []
+        image = resample(stack, maps[name], shape, part).reshape(grid.array.shape)
+        wanted, region = (image, "the grid") if mask is None else (image[mask], "the mask")
+        missed = int(np.isnan(wanted).sum())
+        if missed and missed == wanted.size:
+            raise InputError(f"contrast {name!r} does not overlap {region}; check that it is from this study")
+        note = f"contrast {name!r} does not cover {missed:,} voxels of {region}, which are left out"
+        return image, [note] if missed else []
+
+    placed = dict(zip(volumes, each(place, list(volumes), control), strict=True))
+    return {name: image for name, (image, _) in placed.items()}, [n for _, ns in placed.values() for n in ns]
+
+
+def _named(sources: Mapping[str, Source] | Sequence[Source] | Source) -> Mapping[str, Source]:
+    if not isinstance(sources, Mapping):
+        # A file's name is not used, because it often holds the patient's.
+        several = isinstance(sources, list | tuple) and not is_dicom(sources)
+        sources = {f"image{n}": source for n, source in enumerate(sources if several else [sources], 1)}
+    if not sources:
+        raise InputError("there are no contrasts; give at least one image")
+    check_size("the study", (1,), len(sources))
+    return sources
+
+
+def _read(sources: Mapping[str, Source], control: Control) -> dict[str, Volume]:
+    control.report("reading", 0.0)
+    names = list(sources)
+    # Parsing DICOM holds the GIL, so threads would only slow it.
+    threaded = all(isinstance(s, str | os.PathLike) and is_image_name(str(s)) for s in sources.values())
+    read = each(lambda n, part: read_volumes(sources[n], f"contrast {n!r}", part), names, control, threaded)
+    volumes: dict[str, Volume] = {}
+    for name, found in zip(names, read, strict=True):
+        for number, volume in enumerate(found, 1):
+            key = name if len(found) == 1 else f"{name}_{number}"
+            if key in volumes:
+                raise InputError(f"two contrasts are called {key!r}; rename one")
+            volumes[key] = volume
+    return volumes
+
+
+def _with_spacing(volume: Volume, spacing: Sequence[float]) -> Volume:
+    if volume.placed or any(volume.calibrated):
+        raise InputError("the first contrast has a spacing of its own; leave out the one given")
+    study = Study.from_arrays({"image": volume.array}, spacing=spacing)
+    return replace(volume, affine=study.affine, calibrated=study.calibrated)
+
+
+def _grid_note(name: str, volume: Volume, to_source: NDArray, grid: Volume) -> list[str]:
+    if volume.placed != grid.placed:
+        return [f"contrast {name!r} was matched to the first voxel by voxel, as one of them has no position"]
+    if is_same_grid(volume.stack, to_source, grid.stack.shape):
+        return []
+    exact = whole_steps(to_source, grid.stack.shape) is not None
+    how = "flipped, cropped or padded" if exact else "resampled (linear)"
+    return [f"contrast {name!r} was {how} to the grid of the first contrast"]

@@ -1,0 +1,50 @@
+"""Work on several contrasts within one call's threads, deadline and progress."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from ..control import Control
+from ..errors import Error
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+class Part(Control):
+    """A stretch of a call's progress. With no stretch it reports nothing, as suits a worker thread."""
+
+    def __init__(self, whole: Control, stretch: tuple[float, float] | None = None) -> None:
+        super().__init__(whole.threads)
+        self._whole, self._stretch = whole, stretch
+        self.canceled = False
+
+    def check(self) -> None:
+        if self.canceled:
+            raise Error("canceled")
+        self._whole.check()
+
+    def report(self, stage: str, fraction: float) -> None:
+        self.check()
+        if self._stretch is not None:
+            start, end = self._stretch
+            self._whole.report(stage, start + fraction * (end - start))
+
+
+def each(
+    work: Callable[[Item, Control], Outcome], items: Sequence[Item], control: Control, threaded: bool = True
+) -> list[Outcome]:
+    """Map `work` over `items`, in order. The threads end with the call, so a later fork is safe."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = len(items)
+    workers = min(control.threads or cores, count) if threaded else 1
+    if workers <= 1:
+        return [work(item, Part(control, (n / count, (n + 1) / count))) for n, item in enumerate(items)]
+    from concurrent.futures import ThreadPoolExecutor
+
+    part = Part(control)
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            return list(pool.map(lambda item: work(item, part), items))
+        finally:
+            part.canceled = True  # After an error or Ctrl-C, the other workers stop at their next check.

@@ -1,0 +1,69 @@
+"""Files with no geometry: PNG, TIFF and NumPy arrays."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..control import Control
+from ..errors import InputError
+from ..limits import check_size
+from ..study import real_array
+from .volume import DEFLATE_RATIO, Volume, check_stored
+
+
+def read_npy(path: Path, control: Control) -> list[Volume]:
+    with path.open("rb") as file:
+        first = np.lib.format.read_magic(file) == (1, 0)
+        read_header = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+        real_array("it", np.empty(0, dtype))
+        check_size("the image", shape)
+        check_stored(int(np.prod(shape)) * dtype.itemsize, path.stat().st_size - file.tell())
+    return [from_array(np.load(path, allow_pickle=False))]
+
+
+def from_array(values: object) -> Volume:
+    array = real_array("it", values)
+    if array.ndim not in (2, 3) or not array.size:
+        raise InputError(f"it has shape {array.shape}; give (row, column) or (slice, row, column)")
+    return Volume.bare(array)
+
+
+def read_picture(path: Path, control: Control) -> list[Volume]:
+    """The pages of a TIFF are slices."""
+    from PIL import Image, ImageSequence
+
+    try:
+        picture = Image.open(path, formats=["PNG", "TIFF"])
+    except Image.DecompressionBombError:
+        raise InputError("its header claims a picture past the limit on pixels; crop it") from None
+    with picture:
+        size, count = picture.size, getattr(picture, "n_frames", 1)
+        check_size("the image", (count, *size))
+        if picture.format == "PNG" or picture.info.get("compression") == "raw":
+            ratio = DEFLATE_RATIO if picture.format == "PNG" else 1
+            check_stored(count * size[0] * size[1] // 8, path.stat().st_size, ratio)
+        pages = []
+        for page in ImageSequence.Iterator(picture):
+            control.check()
+            if page.size != size:
+                raise InputError(f"its pages differ in size, {size} and {page.size}")
+            pages.append(_gray(np.asarray(page), page.mode, page.getpalette() if page.mode == "P" else None))
+    return [Volume.bare(np.stack(pages) if count > 1 else pages[0])]
+
+
+def _gray(pixels: NDArray, mode: str, palette: list[int] | None) -> NDArray:
+    """Gray values. A palette with colors in it marks labels, and then the indices are the values."""
+    if palette:
+        shades = np.reshape(palette, (-1, 3)).astype(np.uint8)
+        return shades[pixels, 0] if (shades == shades[:, :1]).all() else pixels
+    if mode == "1":
+        return (pixels != 0).astype(np.uint8)
+    if pixels.ndim == 2:
+        return pixels.astype(pixels.dtype.newbyteorder("="))
+    colors = pixels[..., :-1] if mode.endswith("A") else pixels
+    if (colors != colors[..., :1]).any():
+        raise InputError("it is a color picture; save it in shades of gray")
+    # What is fully transparent is background, whatever color it hides.
+    return colors[..., 0] * (pixels[..., -1] > 0) if mode.endswith("A") else colors[..., 0]

@@ -1,0 +1,106 @@
+"""From whatever names an image to its volumes."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..control import Control
+from ..errors import InputError
+from . import nifti, raster
+from .volume import Volume, reading
+
+if TYPE_CHECKING:
+    from .dicom.series import Series
+
+Source = Any
+"""A file, a folder that holds one DICOM volume, an entry of `list_series`, pydicom datasets or an array."""
+
+NIFTI = (".nii", ".nii.gz")
+ITK = (".nrrd", ".nhdr", ".mha", ".mhd")
+PICTURES = (".png", ".tif", ".tiff")
+
+
+def read_volume(source: Source, what: str = "the image", control: Control | None = None) -> Volume:
+    """Read one image, on its own grid."""
+    volumes = read_volumes(source, what, control or Control())
+    if len(volumes) > 1:
+        raise InputError(f"{what} holds {len(volumes)} volumes; give a file with one")
+    return volumes[0]
+
+
+def read_volumes(source: Source, what: str, control: Control) -> list[Volume]:
+    """Read every volume of a source: several if it is a 4-D file or a segmentation with layers."""
+    if isinstance(source, str | os.PathLike):
+        source = Path(source)
+        if not os.path.exists(source):  # noqa: PTH110, as Path.exists raises on a name that is too long
+            raise InputError(f"{what}: there is no file or folder {str(source)!r}")
+    with reading(what):
+        volumes = _read(source, control)
+    return [replace(each, notes=tuple(f"{what}: {note}" for note in each.notes)) for each in volumes]
+
+
+def resolve(source: Source, catalog: "list[Series] | None", what: str) -> Source:
+    """With the listing of a study folder at hand, text may be a key or part of a description."""
+    if catalog is None or not isinstance(source, str):
+        return source
+    from .dicom.choice import choose
+
+    is_path = os.path.isfile(split_segment(source)[0]) or is_image_name(source)  # noqa: PTH113
+    with reading(what):
+        return choose(catalog, source, is_path)
+
+
+def split_segment(source: Source) -> tuple[Source, str | None]:
+    """`FILE#SEGMENT` names one segment of a file, unless a file has that very name."""
+    if isinstance(source, str | os.PathLike) and not os.path.exists(source):  # noqa: PTH110
+        path, mark, segment = str(source).rpartition("#")
+        if mark and os.path.isfile(path):  # noqa: PTH113
+            return path, segment
+    return source, None
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith((*NIFTI, *ITK, *PICTURES, ".npy", ".dcm"))
+
+
+def is_dicom(source: Source) -> bool:
+    """Whether this is an entry of `list_series` or one or more datasets. Neither exists without pydicom."""
+    if "pydicom" not in sys.modules:
+        return False
+    from pydicom import Dataset
+
+    from .dicom.series import Series
+
+    if isinstance(source, list | tuple):
+        return bool(source) and all(isinstance(each, Dataset) for each in source)
+    return isinstance(source, Dataset | Series)
+
+
+def _read(source: Source, control: Control) -> list[Volume]:
+    name = source.name.lower() if isinstance(source, Path) and source.is_file() else ""
+    if name.endswith(NIFTI):
+        return nifti.read(source, control)
+    if name.endswith(ITK):
+        from . import itk
+
+        return itk.read(source, control)
+    if name.endswith(PICTURES):
+        return raster.read_picture(source, control)
+    if name.endswith(".npy"):
+        return raster.read_npy(source, control)
+    if isinstance(source, Path) or is_dicom(source):
+        from . import dicom
+
+        return dicom.read(source, control)
+    if isinstance(source, Volume):
+        return [source]
+    if isinstance(source, list | tuple) or hasattr(source, "__array__"):
+        return [raster.from_array(source if isinstance(source, np.ndarray) else np.asarray(source))]
+    raise InputError(
+        f"a {type(source).__name__} is not an image; give a path, an entry of list_series, "
+        "pydicom datasets or an array"
+    )

@@ -1,0 +1,96 @@
+"""The files of a saved result."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from numpy.typing import NDArray
+
+from . import io
+from .colors import class_legend
+from .control import Control, Progress
+from .errors import InputError
+from .study import Study
+
+if TYPE_CHECKING:
+    from .result import Result
+
+ENDINGS = {"nifti": ".nii.gz", "nrrd": ".nrrd", "seg": ".seg.dcm"}
+
+
+def save_result(
+    result: "Result",
+    folder: str | os.PathLike,
+    *,
+    overwrite: bool = False,
+    formats: Iterable[str] | None = None,
+    probabilities: bool = False,
+    shading: bool = False,
+    report: bool = True,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+) -> None:
+    """Write labels, summary.json, model.json, overlay.png and report.html: all of them or none.
+
+    formats: any of "nifti", "nrrd" and "seg". By default NIfTI, and DICOM SEG too for DICOM input.
+    probabilities, shading: also write `result.probabilities()` or `result.shading()`, as NIfTI.
+    """
+    from .pictures import write_overlay
+
+    control = Control(timeout=timeout, progress=progress)
+    study, (legend, colors) = result.study, class_legend(result.n_classes)
+    formats = label_formats(formats, study)
+    with io.staged_folder(folder, overwrite) as stage:
+        control.report("writing labels", 0.0)
+        segments = {label: io.Segment(name, colors[label]) for label, name in legend.items()}
+        write_label_files(stage / "labels", result.labels, study, segments, formats, control)
+        io.write_json(stage / "summary.json", result.summary())
+        result.model.save(stage / "model.json")
+        control.report("drawing", 0.4)
+        write_overlay(stage / "overlay.png", study, result.labels, legend, colors)
+        if report:
+            from .report import write_report
+
+            control.report("writing the report", 0.5)
+            write_report(stage / "report.html", result)
+        if probabilities:
+            control.report("writing probabilities", 0.7)
+            io.write_image(stage / "probabilities.nii.gz", result.probabilities(), study, control)
+        for number, (name, field) in enumerate(result.shading().items() if shading else (), 1):
+            control.report("writing shading", 0.9)
+            # The number keeps apart names that differ only in case or in what a file name cannot hold.
+            plain = re.sub(r"\W+", "_", name)[:40]
+            io.write_image(stage / f"shading-{number}-{plain}.nii.gz", field, study, control)
+        control.report("writing", 1.0)
+
+
+def label_formats(formats: Iterable[str] | None, study: Study) -> list[str]:
+    """The formats to write, checked against the study."""
+    if formats is None:
+        return ["nifti"] if study.dicom is None or not study.placed else ["nifti", "seg"]
+    texts = [formats] if isinstance(formats, str) else formats
+    chosen = list(dict.fromkeys(name.strip().lower() for text in texts for name in str(text).split(",")))
+    if not chosen or set(chosen) - set(ENDINGS):
+        raise InputError(f"the label formats must be among {', '.join(ENDINGS)}, not {', '.join(chosen)!r}")
+    if "seg" in chosen:
+        io.check_seg_source(study)
+    return chosen
+
+
+def write_label_files(
+    stem: Path,
+    labels: NDArray,
+    study: Study,
+    segments: Mapping[int, io.Segment],
+    formats: Iterable[str] | None = None,
+    control: Control | None = None,
+) -> None:
+    """Write STEM.nii.gz, STEM.nrrd or STEM.seg.dcm, as `formats` asks."""
+    for name in label_formats(formats, study):
+        path = stem.with_name(stem.name + ENDINGS[name])
+        if name == "seg":
+            io.write_seg(path, labels, study, segments, control)
+        else:
+            io.write_labels(path, labels, study)
