@@ -126,15 +126,17 @@ class Scan:
             if part.any()
             for end in np.percentile(sample[part], percentiles)
         ]
-        low, high = min(ends, default=0.0), max(ends, default=0.0)
+        low, high = float(min(ends, default=0)), float(max(ends, default=0))
         self._low, self._gain = (low, 255 / (high - low)) if high > low else (low - 1, 128.0)
 
     def picture(self, index: int) -> Image.Image:
+        plane = self._volume[index]
         with np.errstate(all="ignore"):
-            gray = np.subtract(self._volume[index], self._low, dtype=np.float64)
+            gray = np.subtract(plane, self._low, dtype=np.result_type(plane, np.float32))
             gray *= self._gain
-        # fmax turns NaN into black.
-        return Image.fromarray(np.fmin(np.fmax(gray, 0, out=gray), 255, out=gray).astype(np.uint8))
+        if plane.dtype.kind == "f":
+            gray[np.isnan(gray)] = 0
+        return Image.fromarray(gray.clip(0, 255, out=gray).astype(np.uint8))
 
 
 def scans(labels: NDArray, view: View) -> dict[str, Scan]:
