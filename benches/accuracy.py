@@ -26,7 +26,7 @@ METHODS = {
     "dmcseg-k": Method("dmcseg", lambda case, k: segment(case, n_classes=k), ("dmcseg",), told=True),
     **PEERS,
 }
-SPEED_PEERS = ("mlpack", "faiss")
+SPEED_PEERS = ("mlpack", "faiss", "gmm-mrf-quick")
 
 
 def mean_scores(method: Method, cases: Sequence[Case], verbose: bool) -> str:
@@ -70,7 +70,7 @@ def main() -> None:
         nargs="+",
         choices=METHODS,
         default=[name for name in METHODS if name not in SPEED_PEERS],
-        help=f"default: all but {' and '.join(SPEED_PEERS)}",
+        help=f"default: all but {', '.join(SPEED_PEERS)}",
     )
     parser.add_argument("--cases", action="store_true", help="also print each case's scores, to stderr")
     args = parser.parse_args()

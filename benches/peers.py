@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from unittest import mock
 
@@ -20,6 +21,8 @@ from scipy import ndimage
 from cases import Case
 
 SAMPLE = 10_000
+STARTS, FEW_STARTS = 10, 3
+"""With few starts a mixture is quicker, but whether it finds the small classes is luck."""
 BANDWIDTH = 0.7
 """In standard deviations."""
 MRF_BETA, MRF_NEIGHBORS, MRF_ITERATIONS = 1.0, 6, 10
@@ -87,7 +90,7 @@ def mlpack_mean_shift(points: np.ndarray, k: int) -> np.ndarray:
 def k_means(points: np.ndarray, k: int) -> np.ndarray:
     from sklearn.cluster import KMeans
 
-    return KMeans(k, n_init=10, random_state=0).fit(sample(points)).predict(points)
+    return KMeans(k, n_init=STARTS, random_state=0).fit_predict(points)
 
 
 def faiss_k_means(points: np.ndarray, k: int) -> np.ndarray:
@@ -99,10 +102,10 @@ def faiss_k_means(points: np.ndarray, k: int) -> np.ndarray:
     return model.assign(points)[1]
 
 
-def fit_mixture(points: np.ndarray, k: int):
+def fit_mixture(points: np.ndarray, k: int, starts: int = STARTS):
     from sklearn.mixture import GaussianMixture
 
-    return GaussianMixture(k, n_init=3, random_state=0).fit(sample(points))
+    return GaussianMixture(k, n_init=starts, random_state=0).fit(sample(points))
 
 
 def mixture(points: np.ndarray, k: int) -> np.ndarray:
@@ -137,14 +140,14 @@ def nipy_mrf(case: Case, points: np.ndarray, start) -> np.ndarray:
     return scatter(model.map()[mask], case.mask)
 
 
-def mixture_mrf(case: Case, k: int) -> np.ndarray:
+def mixture_mrf(case: Case, k: int, starts: int = STARTS) -> np.ndarray:
     points = standardized(case)
-    return nipy_mrf(case, points, fit_mixture(points, k))
+    return nipy_mrf(case, points, fit_mixture(points, k, starts))
 
 
 def bic_mixture_mrf(case: Case, k: int) -> np.ndarray:
     points = standardized(case)
-    mixtures = (fit_mixture(points, count) for count in range(2, 11))
+    mixtures = (fit_mixture(points, count, FEW_STARTS) for count in range(2, 11))
     return nipy_mrf(case, points, min(mixtures, key=lambda model: model.bic(sample(points))))
 
 
@@ -220,15 +223,19 @@ PEERS = {
     "faiss": Method("faiss k-means", on_image(faiss_k_means), ("faiss",), told=True),
     "gmm": Method("scikit-learn GaussianMixture", on_image(mixture), _SKLEARN, told=True),
     "gmm-mrf": Method("Mixture + nipy MRF", mixture_mrf, _NIPY, told=True),
+    "gmm-mrf-quick": Method(
+        f"Mixture of {FEW_STARTS} starts + nipy MRF",
+        partial(mixture_mrf, starts=FEW_STARTS),
+        _NIPY,
+        told=True,
+    ),
     "n4-gmm-mrf": Method(
         "N4 + mixture + nipy MRF",
         lambda case, k: mixture_mrf(n4_corrected(case), k),
         (*_NIPY, "ants"),
         told=True,
     ),
-    "atropos": Method(
-        "ANTs Atropos, its own start", lambda case, k: atropos(case, k, own_start=True), ("ants",), told=True
-    ),
+    "atropos": Method("ANTs Atropos, its own start", partial(atropos, own_start=True), ("ants",), told=True),
     "n4-atropos": Method(
         "N4 + ANTs Atropos, started from KMeans",
         lambda case, k: atropos(n4_corrected(case), k),
