@@ -39,9 +39,9 @@ def _fail(message: str, status: int) -> int:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from .. import __version__
 
-        typer.echo(f"dmcseg {version('dmcseg')}")
+        typer.echo(f"dmcseg {__version__}")
         raise typer.Exit
 
 

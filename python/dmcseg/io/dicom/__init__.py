@@ -1,0 +1,88 @@
+"""DICOM input: headers become frames, frames are sorted into volumes, and only then are pixels read."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+
+from ...control import Control
+from ...errors import InputError
+from ..parallel import Part
+from ..volume import Volume, quiet
+from .choice import only
+from .headers import HeaderReader
+from .pixels import read_image, read_segments
+from .series import Series, sort_frames
+
+
+def list_folder(folder: str | os.PathLike, control: Control) -> list[Series]:
+    if not (isinstance(folder, str | os.PathLike) and os.path.exists(folder)):  # noqa: PTH110
+        raise InputError(f"there is no folder {str(folder)!r}")
+    root = Path(folder).absolute()
+    files = list(_walk(root, "", set(), control)) if root.is_dir() else [(root, root.name)]
+    reader = HeaderReader(control)
+    frames = []
+    with quiet():
+        for done, (path, name) in enumerate(files):
+            control.report("listing", done / len(files))
+            frames += reader.from_file(path, name)
+    return sort_frames(frames, control)
+
+
+def read(source: Path | Series | Dataset | list[Dataset], control: Control) -> list[Volume]:
+    """The volume of a source, or the layers of a segmentation."""
+    if isinstance(source, Series):
+        series = source
+    elif isinstance(source, Path):
+        series = only(list_folder(source, Part(control, (0.0, 0.7))))
+        control = Part(control, (0.7, 1.0))
+    else:
+        reader, datasets = HeaderReader(control), [source] if isinstance(source, Dataset) else source
+        frames = [f for n, each in enumerate(datasets) for f in reader.from_dataset(each, f"dataset {n}")]
+        series = only(sort_frames(frames, control))
+    stack = series.stack
+    if stack is None or series.shape is None:
+        raise InputError(series.problem)
+
+    def volume(array: np.ndarray, notes: tuple[str, ...], segments: dict[int, str]) -> Volume:
+        return Volume(
+            array=array,
+            affine=stack.affine,
+            calibrated=stack.calibrated,
+            placed=stack.placed,
+            notes=series.notes + notes,
+            segments=segments,
+            dicom=series,
+        )
+
+    names = stack.slices[0][0].instance.segments
+    if names is not None:
+        layers = read_segments(stack, series.shape, control)
+        return [volume(a, (), {int(n): names.get(n, "") for n in np.unique(a[a > 0])}) for a in layers]
+    array, notes = read_image(stack, control)
+    if not all(stack.calibrated):
+        notes += ("it does not give the size of its voxels, so 1 mm stands in and no volume is reported",)
+    return [volume(array, notes, {})]
+
+
+def _walk(folder: Path, prefix: str, seen: set[str], control: Control) -> Iterator[tuple[Path, str]]:
+    """Each regular file with its relative name, in a fixed order. A linked folder is entered once."""
+    control.check()
+    real = os.path.realpath(folder)
+    if real in seen:
+        return
+    seen.add(real)
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
+    except OSError as error:
+        if prefix:  # Such as lost+found, which must not hide the rest
+            return
+        raise InputError(f"the folder cannot be read: {error.strerror}") from None
+    for entry in entries:
+        if entry.is_dir():
+            yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", seen, control)
+        elif entry.is_file():
+            yield Path(entry.path), prefix + entry.name

@@ -1,0 +1,46 @@
+"""Picking one volume of a listing."""
+
+from dataclasses import replace
+
+from ...errors import InputError
+from .series import Series
+
+MOST_SHOWN = 12
+
+
+def choose(catalog: list[Series], text: str, is_path: bool = False) -> Series | str:
+    """The volume with this key, else with this description, else with this in its description."""
+    found = [each for each in catalog if each.key == text]
+    if not found and is_path:
+        return text
+    # Descriptions are redacted, so the text must be too.
+    pairs = [(each, each.subject.redact(text.strip()).casefold()) for each in catalog if text.strip()]
+    found = found or [each for each, wanted in pairs if wanted == each.description.casefold()]
+    found = found or [each for each, wanted in pairs if wanted in each.description.casefold()]
+    if not found:
+        raise InputError(f"no volume has the key or description {text!r}; there are {_listed(catalog)}")
+    found = [each for each in found if each.variant != "localizer"] or found
+    if len(found) > 1:
+        raise InputError(f"{text!r} fits {len(found)} volumes; give the key of one: {_listed(found)}")
+    return found[0]
+
+
+def only(catalog: list[Series]) -> Series:
+    """The one volume of a source, not counting localizers and segmentations that lie beside it."""
+    images = [each for each in catalog if each.variant != "localizer" and each.component != "segmentation"]
+    found = images or catalog
+    if not found:
+        raise InputError("it holds no DICOM image, and is not a NIfTI, NRRD, MetaImage, PNG, TIFF or .npy file")
+    if len(found) > 1:
+        raise InputError(
+            f"it holds {len(found)} volumes; pick one with --from or list_series: {_listed(found)}"
+        )
+    others = len(catalog) - 1
+    notes = (f"other volumes in its folder were left out ({others})",) if others and not found[0].notes else ()
+    return replace(found[0], notes=found[0].notes + notes)
+
+
+def _listed(catalog: list[Series]) -> str:
+    shown = [f"{each}: {each.problem}" if each.problem else str(each) for each in catalog[:MOST_SHOWN]]
+    more = [f"and {len(catalog) - MOST_SHOWN} more (see `dmcseg series`)"] if catalog[MOST_SHOWN:] else []
+    return "; ".join(shown + more) or "none"
