@@ -1,0 +1,123 @@
+//! The steps in feature space.
+
+use dmcseg_core::{assign, cells, density, kdtree, meanshift, restart, seeds};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadwriteArray1};
+use pyo3::prelude::*;
+
+use crate::convert::{Control, Planes, error, planes, points, run, slice, slice_mut};
+
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+type Matrix<'py> = Bound<'py, PyArray2<f32>>;
+
+#[pyclass(frozen, module = "dmcseg._core")]
+struct Ladder(meanshift::Ladder);
+
+#[pymethods]
+impl Ladder {
+    #[new]
+    fn new(radii: Vec<f32>, stop: f32, max_steps: usize, enough: f32) -> PyResult<Self> {
+        meanshift::Ladder::new(radii, stop, max_steps, enough).map(Self).map_err(error)
+    }
+}
+
+#[pyclass(frozen, module = "dmcseg._core")]
+struct Tree(kdtree::KdTree);
+
+#[pymethods]
+impl Tree {
+    #[new]
+    fn new(values: Planes, weights: PyReadonlyArray1<f32>, control: &Control) -> PyResult<Self> {
+        let (values, weights) = (points(&values)?, slice(&weights)?);
+        run(control, |_| kdtree::KdTree::new(values, weights)).map(Self)
+    }
+
+    fn normalizer(&self, radius: f32) -> f64 {
+        density::normalizer(&self.0, radius)
+    }
+
+    fn mass<'py>(&self, at: Planes, radius: f32, control: &Control<'py>) -> PyResult<Vector<'py, f32>> {
+        let at = points(&at)?;
+        Ok(run(control, |workers| density::at(&self.0, at, radius, workers))?.into_pyarray(control.py()))
+    }
+
+    fn mass_along<'py>(
+        &self,
+        starts: Planes,
+        ends: Planes,
+        steps: usize,
+        radius: f32,
+        control: &Control<'py>,
+    ) -> PyResult<Matrix<'py>> {
+        let (starts, ends) = (points(&starts)?, points(&ends)?);
+        let mass = run(control, |workers| density::along(&self.0, starts, ends, steps, radius, workers))?;
+        mass.into_pyarray(control.py()).reshape([starts.len(), steps])
+    }
+
+    fn select_seeds<'py>(
+        &self,
+        candidates: Planes,
+        positions: Option<Planes>,
+        ladder: &Ladder,
+        constraints: (f32, f32, f32, usize),
+        control: &Control<'py>,
+    ) -> PyResult<(Vector<'py, u32>, Vector<'py, u32>)> {
+        let (candidates, positions) = (points(&candidates)?, positions.as_ref().map(points).transpose()?);
+        let (feature_distance, pixel_distance, density, limit) = constraints;
+        let constraints = seeds::Constraints { feature_distance, pixel_distance, density, limit };
+        let seeds = run(control, |workers| {
+            seeds::select(&self.0, candidates, positions, &ladder.0, constraints, workers)
+        })?;
+        Ok((seeds.indices.into_pyarray(control.py()), seeds.rungs.into_pyarray(control.py())))
+    }
+
+    fn find_modes<'py>(
+        &self,
+        seeds: Planes,
+        rungs: PyReadonlyArray1<u32>,
+        ladder: &Ladder,
+        t_sub: f32,
+        random_seed: Option<u64>,
+        control: &Control<'py>,
+    ) -> PyResult<(Matrix<'py>, Vector<'py, u32>, usize)> {
+        let (seeds, rungs, py) = (points(&seeds)?, slice(&rungs)?, control.py());
+        let modes = run(control, |workers| {
+            restart::find_modes(&self.0, seeds, rungs, &ladder.0, t_sub, random_seed, workers)
+        })?;
+        Ok((planes(py, modes.centers)?, modes.of_seed.into_pyarray(py), modes.capped))
+    }
+}
+
+#[pyfunction]
+fn collapse<'py>(
+    values: Planes,
+    weights: PyReadonlyArray1<f32>,
+    edge: f32,
+    limit: usize,
+    control: &Control<'py>,
+) -> PyResult<(Matrix<'py>, Vector<'py, f32>, Vector<'py, u32>, f32)> {
+    let (values, weights, py) = (points(&values)?, slice(&weights)?, control.py());
+    let cells = run(control, |workers| cells::collapse(values, weights, edge, limit, workers))?;
+    let centroids = planes(py, cells.centroids)?;
+    Ok((centroids, cells.weights.into_pyarray(py), cells.of_point.into_pyarray(py), cells.edge))
+}
+
+#[pyfunction]
+fn nearest(
+    values: Planes,
+    seeds: Planes,
+    labels: PyReadonlyArray1<u32>,
+    k: usize,
+    mut out: PyReadwriteArray1<u32>,
+    control: &Control,
+) -> PyResult<()> {
+    let (values, seeds, labels, out) = (points(&values)?, points(&seeds)?, slice(&labels)?, slice_mut(&mut out)?);
+    run(control, |workers| assign::nearest(values, seeds, labels, k, out, workers))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Ladder>()?;
+    module.add_class::<Tree>()?;
+    module.add_function(wrap_pyfunction!(collapse, module)?)?;
+    module.add_function(wrap_pyfunction!(nearest, module)?)
+}

@@ -1,0 +1,116 @@
+use crate::error::{Result, require};
+
+/// The value of every contrast at a voxel outside the mask.
+///
+/// It is so far from all data that distance-based weights drop it without a test, and its square is
+/// still finite.
+pub const OUTSIDE: f32 = 1e15;
+
+/// Points stored axis by axis: all first coordinates, then all second ones, and so on.
+#[derive(Debug, Clone, Copy)]
+pub struct Points<'a> {
+    values: &'a [f32],
+    dims: usize,
+    len: usize,
+}
+
+impl<'a> Points<'a> {
+    /// Views `values` as `dims` runs of equal length.
+    pub fn new(values: &'a [f32], dims: usize) -> Result<Self> {
+        require(dims > 0 && values.len().is_multiple_of(dims), "every axis needs one value per point")?;
+        let len = values.len() / dims;
+        require(u32::try_from(len).is_ok(), "there must be fewer than 2^32 points")?;
+        Ok(Self { values, dims, len })
+    }
+
+    /// The number of coordinates of a point.
+    pub fn dims(&self) -> usize {
+        self.dims
+    }
+
+    /// The number of points.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no points.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// One coordinate of every point.
+    #[inline(always)]
+    pub fn axis(&self, axis: usize) -> &'a [f32] {
+        &self.values[axis * self.len..][..self.len]
+    }
+
+    /// The coordinates of one point.
+    #[inline(always)]
+    pub fn point(&self, index: usize) -> impl Iterator<Item = f32> + use<'a> {
+        let Self { values, dims, len } = *self;
+        (0..dims).map(move |axis| values[axis * len + index])
+    }
+
+    /// A copy of the points at `indices`.
+    pub fn select(&self, indices: &[u32]) -> PointBuf {
+        PointBuf::from_fn(self.dims, indices.len(), |axis, i| self.axis(axis)[indices[i] as usize])
+    }
+
+    pub(crate) fn all_finite(&self) -> bool {
+        self.values.iter().all(|value| value.is_finite())
+    }
+}
+
+/// Points that own their storage, laid out as [`Points`] are.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PointBuf {
+    values: Vec<f32>,
+    dims: usize,
+}
+
+impl PointBuf {
+    /// Builds `len` points from `value(axis, index)`.
+    pub fn from_fn(dims: usize, len: usize, mut value: impl FnMut(usize, usize) -> f32) -> Self {
+        let mut values = Vec::with_capacity(dims * len);
+        for axis in 0..dims {
+            values.extend((0..len).map(|index| value(axis, index)));
+        }
+        Self { values, dims }
+    }
+
+    /// Borrows the points.
+    pub fn view(&self) -> Points<'_> {
+        Points { values: &self.values, dims: self.dims, len: self.values.len() / self.dims.max(1) }
+    }
+
+    /// Gives up the storage.
+    pub fn into_values(self) -> Vec<f32> {
+        self.values
+    }
+}
+
+/// One point per voxel of a (slice, row, column) grid.
+///
+/// Voxels outside the mask hold [`OUTSIDE`]. So must the first and last row and column of each slice:
+/// then a neighbor is a fixed step away in the flat array, and no step wraps around to the far side.
+#[derive(Debug, Clone, Copy)]
+pub struct Image<'a> {
+    pub(crate) voxels: Points<'a>,
+    pub(crate) shape: [usize; 3],
+}
+
+impl<'a> Image<'a> {
+    /// Lays `voxels` out on a grid.
+    pub fn new(voxels: Points<'a>, shape: [usize; 3]) -> Result<Self> {
+        let size = shape.iter().try_fold(1usize, |size, &length| size.checked_mul(length));
+        require(size == Some(voxels.len()) && !voxels.is_empty(), "the grid needs one point per voxel")?;
+        Ok(Self { voxels, shape })
+    }
+}
+
+/// Halfway to [`OUTSIDE`] on a log scale, so that it still holds after a gain.
+pub(crate) const INSIDE_BELOW: f32 = 1e10;
+
+pub(crate) fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
+    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+}
