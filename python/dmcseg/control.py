@@ -2,10 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from numbers import Integral, Real
 
+from . import _core
 from .errors import InputError, Timeout
+
+MAX_THREADS = 1024
 
 Progress = Callable[[str, float], None]
 """Called with the name of a stage and the fraction of the call that is done, from 0 to 1."""
@@ -23,7 +26,7 @@ class Control:
             raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}")
         if progress is not None and not callable(progress):
             raise InputError(f"progress must be a function of (stage, fraction), not {progress!r}")
-        self.threads = threads
+        self.threads = _core.available_threads() if threads is None else min(int(threads), MAX_THREADS)
         self._timeout = timeout
         self._deadline = math.inf if timeout is None else time.monotonic() + timeout
         self._progress = progress
@@ -42,3 +45,13 @@ class Control:
         self.check()
         if self._progress is not None:
             self._progress(stage, fraction)
+
+    def chunks(self, length: int, size: int) -> Iterator[slice]:
+        """Slices that cover `range(length)`, with a check before each.
+
+        NumPy cannot be interrupted inside a call, and its temporaries are as large as its operands.
+        """
+        size = max(size, 1)
+        for start in range(0, length, size):
+            self.check()
+            yield slice(start, min(start + size, length))

@@ -7,6 +7,8 @@ from .errors import InputError
 
 MAX_VOXELS = 2**30
 MAX_CONTRASTS = 32
+MAX_AXES = 256
+"""Columns of the points given to `cluster`."""
 MAX_VALUES = 2**32
 """Voxels times contrasts: twice that of sixteen 512^3 volumes."""
 

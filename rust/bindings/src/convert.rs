@@ -32,7 +32,9 @@ pub fn slice<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> 
     Ok(array.as_slice()?)
 }
 
-pub fn slice_mut<'a, T: Element, D: Dimension>(array: &'a mut PyReadwriteArray<T, D>) -> PyResult<&'a mut [T]> {
+pub fn slice_mut<'a, T: Element, D: Dimension>(
+    array: &'a mut PyReadwriteArray<T, D>,
+) -> PyResult<&'a mut [T]> {
     in_c_order(array.is_c_contiguous())?;
     Ok(array.as_slice_mut()?)
 }

@@ -41,17 +41,18 @@ impl Tree {
         Ok(run(control, |workers| density::at(&self.0, at, radius, workers))?.into_pyarray(control.py()))
     }
 
-    fn mass_along<'py>(
+    fn lowest_along<'py>(
         &self,
         starts: Planes,
         ends: Planes,
-        steps: usize,
+        step: f32,
         radius: f32,
         control: &Control<'py>,
-    ) -> PyResult<Matrix<'py>> {
+    ) -> PyResult<Vector<'py, f32>> {
         let (starts, ends) = (points(&starts)?, points(&ends)?);
-        let mass = run(control, |workers| density::along(&self.0, starts, ends, steps, radius, workers))?;
-        mass.into_pyarray(control.py()).reshape([starts.len(), steps])
+        let mass =
+            run(control, |workers| density::lowest_along(&self.0, starts, ends, step, radius, workers))?;
+        Ok(mass.into_pyarray(control.py()))
     }
 
     fn select_seeds<'py>(
@@ -111,7 +112,8 @@ fn nearest(
     mut out: PyReadwriteArray1<u32>,
     control: &Control,
 ) -> PyResult<()> {
-    let (values, seeds, labels, out) = (points(&values)?, points(&seeds)?, slice(&labels)?, slice_mut(&mut out)?);
+    let (values, seeds, labels, out) =
+        (points(&values)?, points(&seeds)?, slice(&labels)?, slice_mut(&mut out)?);
     run(control, |workers| assign::nearest(values, seeds, labels, k, out, workers))
 }
 

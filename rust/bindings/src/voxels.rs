@@ -91,7 +91,8 @@ fn project<'py>(
     bins: usize,
     control: &Control<'py>,
 ) -> PyResult<Bound<'py, PyArray3<f32>>> {
-    let (values, weights, labels, axes) = (points(&values)?, points(&weights)?, slice(&labels)?, slice(&axes)?);
+    let (values, weights, labels, axes) =
+        (points(&values)?, points(&weights)?, slice(&labels)?, slice(&axes)?);
     let sums = run(control, |_| profile::project(values, weights, labels, &pairs, axes, bins))?;
     sums.into_pyarray(control.py()).reshape([pairs.len(), weights.dims(), bins])
 }

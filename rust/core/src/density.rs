@@ -2,8 +2,11 @@
 
 use crate::error::{Result, positive, require};
 use crate::kdtree::{KdTree, Sphere};
-use crate::points::{PointBuf, Points};
+use crate::points::Points;
 use crate::workers::Workers;
+
+/// Bounds the work on one line, however small the step.
+const MAX_STEPS: usize = 1024;
 
 impl Sphere {
     /// The sum of `weight * (1 - distance^2 / radius^2)`: the density before [`normalizer`].
@@ -38,20 +41,39 @@ pub fn at(tree: &KdTree, points: Points, radius: f32, workers: &Workers) -> Resu
     })
 }
 
-/// [`Sphere::mass`] at `steps` even steps from each of `starts` to its end, both included; line by line.
-pub fn along(
+/// The lowest [`Sphere::mass`] on the line from each of `starts` to its end, looking at least every `step`.
+///
+/// The ends themselves are left out, and a line too short to have a point between them uses its middle.
+pub fn lowest_along(
     tree: &KdTree,
     starts: Points,
     ends: Points,
-    steps: usize,
+    step: f32,
     radius: f32,
     workers: &Workers,
 ) -> Result<Vec<f32>> {
-    require((starts.dims(), starts.len()) == (ends.dims(), ends.len()), "each line needs two ends")?;
-    require(steps >= 2, "a line needs at least two steps")?;
-    let points = PointBuf::from_fn(starts.dims(), starts.len() * steps, |axis, index| {
-        let (start, end) = (starts.axis(axis)[index / steps], ends.axis(axis)[index / steps]);
-        start + (end - start) * ((index % steps) as f32 / (steps - 1) as f32)
-    });
-    at(tree, points.view(), radius, workers)
+    require(starts.dims() == tree.dims() && ends.dims() == tree.dims(), "lines must be on the tree's axes")?;
+    require(starts.len() == ends.len(), "each line needs two ends")?;
+    require(positive(radius) && positive(step), "the radius and the step must be positive")?;
+    workers.collect(starts.len(), 4 * tree.work(), |range| {
+        let (mut sphere, mut center) = (tree.sphere(), Vec::new());
+        let lowest = |line| {
+            let ends = || starts.point(line).zip(ends.point(line));
+            let length = ends().map(|(start, end)| (end - start).powi(2)).sum::<f32>().sqrt();
+            let parts = ((length / step).ceil() as usize).clamp(2, MAX_STEPS);
+            let mut lowest = f32::INFINITY;
+            for part in 1..parts {
+                center.clear();
+                center
+                    .extend(ends().map(|(start, end)| start + (end - start) * (part as f32 / parts as f32)));
+                tree.query(&center, radius, &mut sphere);
+                lowest = lowest.min(sphere.mass(radius));
+                if lowest == 0.0 {
+                    break;
+                }
+            }
+            lowest
+        };
+        range.map(lowest).collect()
+    })
 }

@@ -65,7 +65,10 @@ impl<'a> Gaussians<'a> {
         workers: &Workers,
     ) -> Result<()> {
         let step = self.task_len(points)?;
-        require(labels.len() == points.len() && margins.len() == points.len(), "outputs must fit the points")?;
+        require(
+            labels.len() == points.len() && margins.len() == points.len(),
+            "outputs must fit the points",
+        )?;
         let tasks = labels.chunks_mut(step).zip(margins.chunks_mut(step)).enumerate();
         workers.run(tasks, |(task, out)| {
             dispatch!(*LEVEL, simd => {
@@ -90,7 +93,8 @@ impl<'a> Gaussians<'a> {
         work: &mut [[Lanes<S>; 2]],
     ) {
         let splat = |value| Lanes::splat(simd, value);
-        for (place, (labels, margins)) in labels.chunks_mut(LANES).zip(margins.chunks_mut(LANES)).enumerate() {
+        for (place, (labels, margins)) in labels.chunks_mut(LANES).zip(margins.chunks_mut(LANES)).enumerate()
+        {
             for (axis, work) in work.iter_mut().enumerate() {
                 work[0] = lanes::load(simd, points.axis(axis), start + place * LANES, OUTSIDE);
             }

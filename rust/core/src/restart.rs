@@ -51,9 +51,10 @@ pub fn find_modes(
     };
     let count_capped = |summits: &[Summit]| summits.iter().filter(|summit| summit.capped).count();
 
-    let (summits, Subsets { mut of_center, leaders, mut means }) = climb_all(seeds.len(), &|seed, sphere| {
-        ladder.climb(tree, seeds.point(seed).collect(), rungs[seed] as usize, sphere)
-    })?;
+    let (summits, Subsets { mut of_center, leaders, mut means }) =
+        climb_all(seeds.len(), &|seed, sphere| {
+            ladder.climb(tree, seeds.point(seed).collect(), rungs[seed] as usize, sphere)
+        })?;
     let mut capped = count_capped(&summits);
     if let Some(random_seed) = random_seed {
         let (restarted, subsets) = climb_all(leaders.len(), &|subset, sphere| {

@@ -23,9 +23,9 @@ pub fn smooth(
     require(positive(reach) && neighbors.iter().all(|n| n.1 >= 0.0), "weights must be positive")?;
     let step = Workers::task_len(dims * (neighbors.len() + 2));
     let mut planes: Vec<_> = out.chunks_mut(len).map(|plane| plane.chunks_mut(step)).collect();
-    let tasks = (0..len).step_by(step).map(|start| {
-        (start, planes.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>())
-    });
+    let tasks = (0..len)
+        .step_by(step)
+        .map(|start| (start, planes.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
     workers.run(tasks, |(start, mut out)| {
         dispatch!(*LEVEL, simd => {
             let blank = [Lanes::splat(simd, 0.0); 3];

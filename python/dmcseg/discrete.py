@@ -1,0 +1,61 @@
+"""Images that hold a few exact values, such as label maps and drawings. They need no search."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .control import Control
+from .gaussians import Gaussians
+from .grid import spread_out
+from .region import Region
+from .settings import Refinement, Settings
+
+FEW, FLAT = 8, 64
+"""Up to `FEW` values are classes however they are arranged; up to `FLAT` if they lie in flat regions."""
+FLAT_SHARE = 0.8
+
+
+def distinct_values(region: Region, control: Control) -> NDArray[np.float64] | None:
+    """The (values, contrasts) of a discrete image, or None for any other."""
+    images, grid = list(region.images.values()), region.grid
+
+    def at(voxels: NDArray) -> NDArray[np.float64]:
+        index = tuple(grid.coordinates(voxels))
+        return np.stack([image[index] for image in images], axis=1).astype(np.float64)
+
+    voxels = region.pool[spread_out(len(region.pool), 400)]
+    sample = at(voxels)
+    if len(np.unique(sample[:, 0])) > FLAT:
+        return None
+    followed = region.inside.take(voxels + grid.strides[grid.axes[-1]], mode="clip")
+    same = (sample[followed] == at(voxels[followed] + grid.strides[grid.axes[-1]])).all(axis=1)
+    limit = FLAT if same.sum() > FLAT_SHARE * len(same) else min(FEW, max(region.count // 3, 1))
+
+    found: list[list[float]] = []
+    for slab in grid.slabs(control):
+        left, known = grid.unpadded(region.inside)[slab].copy(), iter(found.copy())
+        while left.any():
+            value = next(known, None)
+            if value is None:
+                first = np.unravel_index(left.argmax(), left.shape)
+                found.append(value := [image[slab][first] for image in images])
+                if len(found) > limit:
+                    return None
+            control.check()
+            left &= np.logical_or.reduce([image[slab] != v for image, v in zip(images, value, strict=True)])
+    return np.array(found, np.float64)
+
+
+def exact(settings: Settings) -> Settings:
+    """Settings that leave every voxel with its own value."""
+    return replace(settings, smoothing=0, shading=False, refinement=Refinement(sweeps=0, speck=0, beta=0))
+
+
+def one_per_value(points: NDArray[np.float64]) -> Gaussians:
+    """Narrow classes at (values, planes) features."""
+    gaps = np.linalg.norm(points[:, None] - points, axis=2)
+    width = min(gaps[gaps > 0].min(initial=np.inf) / 20, 1.0)
+    return Gaussians(
+        np.ones(len(points)), points, np.tile(width**2 * np.eye(points.shape[1]), (len(points), 1, 1))
+    )

@@ -1,0 +1,190 @@
+"""What `segment` returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from .classes import Classes, image_density
+from .control import Control
+from .errors import InputError
+from .features import Features
+from .grid import SLAB
+from .model import Model
+from .refine import BATCH, Energy, posterior
+from .region import as_volume
+from .search import Density
+from .settings import Settings
+from .space import Space
+from .study import Study
+
+SUMMARY_VERSION = 1
+PROFILE_STEPS = 41
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Result:
+    """Classes are numbered from 1, largest first. With `model=` they keep the model's numbers."""
+
+    labels: NDArray[np.uint8] = field(repr=False)
+    """The input's shape; 0 outside the mask."""
+    names: tuple[str, ...]
+    """The contrasts, in the order of the columns of `centers`."""
+    centers: NDArray[np.float64]
+    """(classes, contrasts) mean intensities in the input's units, with shading removed."""
+    counts: NDArray[np.int64]
+    """Voxels per class."""
+    separation: NDArray[np.float64]
+    """Per class, the distance to its nearest rival in standard deviations. Below about 3 they overlap."""
+    rivals: NDArray[np.intp]
+    """The label of that rival; 0 if there is only one class."""
+    n_nonfinite: int
+    """Voxels in the mask that have label 0 because a contrast is NaN or infinite there."""
+    notes: tuple[str, ...]
+    settings: Settings = field(repr=False)
+    """As used, with the radii that were taken from the data."""
+    study: Study = field(repr=False)
+    _features: Features = field(repr=False)
+    _classes: Classes = field(repr=False)
+    _applied: Model | None = field(repr=False)
+    _keeps_classes: bool = field(repr=False)
+    _threads: int = field(repr=False)
+
+    @classmethod
+    def build(
+        cls,
+        study: Study,
+        features: Features,
+        classes: Classes,
+        flat: NDArray[np.uint8],
+        counts: NDArray[np.int64],
+        settings: Settings,
+        notes: tuple[str, ...],
+        n_nonfinite: int,
+        origin: Model | bool,
+        control: Control,
+    ) -> "Result":
+        labels = np.zeros(study.shape, np.uint8)
+        for slab in features.grid.slabs(control):
+            as_volume(labels)[features.grid.box][slab] = features.grid.unpadded(flat)[slab]
+        separation, rivals = classes.gaussians.nearest_rivals()
+        return cls(
+            labels=labels,
+            names=tuple(features.scales),
+            centers=features.in_input_units(classes.gaussians.means),
+            counts=counts,
+            separation=separation,
+            rivals=rivals,
+            n_nonfinite=n_nonfinite,
+            notes=notes,
+            settings=settings,
+            study=study,
+            _features=features,
+            _classes=classes,
+            _applied=origin if isinstance(origin, Model) else None,
+            _keeps_classes=origin is True,
+            _threads=control.threads,
+        )
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.counts)
+
+    @cached_property
+    def model(self) -> Model:
+        """The classes, to label other images with."""
+        control = Control(self._threads)
+        return self._applied or Model.of(
+            self._features, self._classes, self.settings, self._keeps_classes, control
+        )
+
+    def _flat_labels(self) -> NDArray[np.uint8]:
+        grid = self._features.grid
+        flat = np.zeros(grid.size, np.uint8)
+        grid.unpadded(flat)[...] = as_volume(self.labels)[grid.box]
+        return flat
+
+    def probabilities(self) -> NDArray[np.float32]:
+        """(classes, *shape) posteriors given each voxel's values and its neighbors' labels; 0 outside."""
+        control, grid, labels = Control(self._threads), self._features.grid, self._flat_labels()
+        energy = Energy.of(self._features, self._classes.gaussians, self.settings.refinement, control)
+        out = np.zeros((self.n_classes, *as_volume(self.labels).shape), np.float32)
+        corner = np.array([[part.start] for part in grid.box])
+        for part in control.chunks(grid.size, SLAB):
+            inside = np.flatnonzero(labels[part]) + part.start
+            for batch in control.chunks(len(inside), BATCH):
+                places = np.ravel_multi_index(tuple(grid.coordinates(inside[batch]) + corner), out.shape[1:])
+                for plane, odds in zip(out, posterior(labels, inside[batch], energy, control), strict=True):
+                    plane.reshape(-1)[places] = odds
+        return out.reshape(self.n_classes, *self.labels.shape)
+
+    def shading(self) -> dict[str, NDArray[np.float32]]:
+        """The gain that each contrast was divided by. It is fitted within the mask, and is about 1 there."""
+        features, shape = self._features, self.labels.shape
+        if features.field is None:
+            return {name: np.ones(shape, np.float32) for name in self.names}
+        box = zip(as_volume(self.labels).shape, features.grid.box, strict=True)
+        gains = features.field.gain(*(np.arange(length) - part.start for length, part in box))
+        return {name: gains[s.plane % len(gains)].reshape(shape) for name, s in features.scales.items()}
+
+    def features(self, limit: int) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
+        """(n, contrasts) values as clustered, in the input's units, and labels, of an even sample."""
+        voxels, values = self._features.sample(limit)
+        index = tuple(self._features.grid.coordinates(voxels))
+        return self._features.in_input_units(values.T), as_volume(self.labels)[self._features.grid.box][index]
+
+    def valley_profile(self, a: int, b: int) -> NDArray[np.float64]:
+        """The Epanechnikov density at even steps from the center of class `a` to that of class `b`."""
+        if not (1 <= a <= self.n_classes and 1 <= b <= self.n_classes):
+            raise InputError(f"classes run from 1 to {self.n_classes}, so there is no line from {a} to {b}")
+        space, density = self._density
+        means, radius = self._classes.gaussians.means, density.radii[0]
+        line = space.to_points(np.linspace(means[a - 1], means[b - 1], PROFILE_STEPS).T)
+        control = Control(self._threads)
+        tree = _core.Tree(density.cells, density.counts, control)
+        return tree.mass(line, radius, control).astype(np.float64) * tree.normalizer(radius)
+
+    @cached_property
+    def _density(self) -> tuple[Space, Density]:
+        return image_density(self._features, self.settings, Control(self._threads))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_density"}
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data for JSON. Volumes are None unless the spacing is known on all three axes."""
+        voxel = self.study.voxel_mm3
+        classes = [
+            {
+                "label": row + 1,
+                "voxels": int(self.counts[row]),
+                "volume_mm3": None if voxel is None else float(self.counts[row] * voxel),
+                "center": dict(zip(self.names, self.centers[row].tolist(), strict=True)),
+                "separation": float(self.separation[row]) if self.rivals[row] else None,
+                "nearest_rival": int(self.rivals[row]) or None,
+            }
+            for row in range(self.n_classes)
+        ]
+        return {
+            "format": "dmcseg-summary",
+            "format_version": SUMMARY_VERSION,
+            "dmcseg_version": _core.__version__,
+            "contrasts": list(self.names),
+            "shape": list(self.labels.shape),
+            "voxel_mm3": voxel,
+            "n_classes": self.n_classes,
+            "n_nonfinite": self.n_nonfinite,
+            "classes": classes,
+            "settings": self.settings.to_dict(),
+            "notes": list(self.notes),
+        }
+
+    def save(self, folder: str | PathLike[str], **options: Any) -> None:
+        """Write what `dmcseg segment` writes. The options are those of `dmcseg.output.save_result`."""
+        from .output import save_result
+
+        save_result(self, folder, **options)

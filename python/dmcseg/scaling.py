@@ -1,0 +1,138 @@
+"""Each contrast's noise level, and the conversion of a study to features in units of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._core import OUTSIDE
+from .control import Control
+from .grid import spread_out
+from .region import Region
+
+SAMPLE = 3000
+
+QUIET_SHARE, QUIET_MEAN = 0.6, 0.3965
+"""The smallest 60% of |z| average 0.3965 for a standard normal z. Larger differences may be anatomy."""
+
+NOISE_FLOOR = 0.004
+"""As a share of a contrast's range, for images that have no noise to measure."""
+
+FAR = 1e4
+"""In noise units from the median. Values beyond it are clipped, so that float32 sums keep their precision."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A contrast's value is `offset + unit * feature[plane]`. A constant contrast has unit 0."""
+
+    plane: int
+    unit: float
+    offset: float
+    median: float
+
+    def to_features(self, intensities: NDArray) -> NDArray[np.float64]:
+        # Dividing in float64 makes the result, once rounded to float32, the same under any gain.
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.multiply(intensities, 1 / self.unit, dtype=np.float64)
+        if self.offset:
+            values -= self.offset / self.unit
+        middle = (self.median - self.offset) / self.unit
+        return values.clip(middle - FAR, middle + FAR, out=values)
+
+
+def plane_sources(scales: dict[str, Scale]) -> dict[str, Scale]:
+    """The first contrast on each plane, in the order of the planes."""
+    first = {scale.plane: name for name, scale in reversed(scales.items()) if scale.unit}
+    return {first[plane]: scales[first[plane]] for plane in sorted(first)}
+
+
+def measure_scales(region: Region) -> dict[str, Scale]:
+    """Give each distinct, varying contrast a plane.
+
+    Planes are ordered by the contrasts' own statistics, so that neither their order nor their gains can
+    change a bit of the result.
+    """
+    voxels = region.pool[spread_out(len(region.pool), SAMPLE)]
+    triples = _triples(region, voxels)
+    at = tuple(region.grid.coordinates(np.concatenate([voxels, *triples])))
+    scales, samples, varying = {}, {}, []
+    for name, image in region.images.items():
+        values = np.clip(image[at].astype(np.float64), -1e300, 1e300)
+        ordered = np.sort(values[: len(voxels)])
+        low, median, high = (float(ordered[int(share * len(voxels))]) for share in (0.01, 0.5, 0.99))
+        if low == high:
+            everything = image[region.grid.unpadded(region.inside)]
+            low, high = float(everything.min()), float(everything.max())
+        if low == high:
+            scales[name] = Scale(0, 0.0, low, low)
+            continue
+        gaps = np.diff(ordered)
+        # Rounding hides noise of less than half a step, yet the steps must not be taken for tissues.
+        rounding = gaps[gaps > 0].min() / 2 if np.count_nonzero(gaps) > 8 else 0.0
+        noise = _noise(values[len(voxels) :].reshape(3, -1)) if triples.size else (high - low) / 4
+        unit = float(max(noise, rounding, NOISE_FLOOR * (high - low)))
+        scales[name] = Scale(0, unit, median if abs(median) > FAR * unit else 0.0, median)
+        samples[name] = (values[: len(voxels)] - median) / unit
+        varying.append((-round(float(np.abs(samples[name]).clip(max=FAR).mean()), 6), name))
+
+    sources: list[str] = []
+    for _, name in sorted(varying):
+        if not (sources and _twins(region, scales, samples, sources[-1], name)):
+            sources.append(name)
+        scales[name] = Scale(len(sources) - 1, scales[name].unit, scales[name].offset, scales[name].median)
+    return scales
+
+
+def _triples(region: Region, voxels: NDArray) -> NDArray:
+    """(3, n) evenly spaced voxels in a row, all inside.
+
+    They are two apart if the mask allows: interpolation in the scanner makes next neighbors share noise.
+    """
+    for lag in (2, 1):
+        steps = lag * np.array([region.grid.strides[axis] for axis in region.grid.fine_axes])
+        triples = voxels + np.outer([-1, 0, 1], np.resize(steps, len(voxels)))
+        triples = triples[:, region.inside.take(triples, mode="clip").all(axis=0)]
+        if triples.shape[1] >= len(voxels) / 10:
+            break
+    return triples
+
+
+def _noise(triples: NDArray) -> float:
+    """From second differences, which a steady slope does not raise. Blanked voxels have no noise."""
+    before, middle, after = triples
+    bends = np.sort(np.abs(before + after - 2 * middle)[triples.any(axis=0)])
+    return (
+        float(bends[: max(int(QUIET_SHARE * len(bends)), 1)].mean() / QUIET_MEAN / 6**0.5)
+        if len(bends)
+        else 0.0
+    )
+
+
+def _twins(region: Region, scales: dict[str, Scale], samples: dict[str, NDArray], a: str, b: str) -> bool:
+    """Whether two contrasts are the same but for a gain."""
+    if np.abs(samples[a] - samples[b]).max() > 1e-3:
+        return False
+    inside = region.grid.unpadded(region.inside)
+    return all(
+        np.allclose(
+            *((region.images[n][z][inside[z]] - scales[n].median) / scales[n].unit for n in (a, b)), atol=1e-3
+        )
+        for z in range(len(inside))
+    )
+
+
+def to_planes(region: Region, sources: dict[str, Scale], control: Control) -> NDArray[np.float32]:
+    """(planes, voxels) features of the named contrasts, with `OUTSIDE` wherever there is none."""
+    grid = region.grid
+    planes = np.empty((max(len(sources), 1), grid.size), np.float32)
+    for part in control.chunks(grid.size, 1 << 18):
+        planes[:, part] = OUTSIDE
+    inside, targets = grid.unpadded(region.inside), grid.unpadded(planes)
+    for slab in grid.slabs(control):
+        if not sources:
+            targets[0][slab][inside[slab]] = 0
+        for target, (name, scale) in zip(targets, sources.items(), strict=False):
+            values = scale.to_features(region.images[name][slab])
+            np.copyto(target[slab], values, where=inside[slab], casting="same_kind")
+    return planes
