@@ -26,7 +26,8 @@ def upright(array: NDArray, study: Study, axis: int = 0) -> tuple[NDArray, tuple
     volume = np.moveaxis(array if array.ndim == 3 else array[np.newaxis], axis, 0)
     axes = np.delete(study.affine[:3, :3].T, axis, axis=0)
     height, width = np.linalg.norm(axes, axis=1).tolist()
-    if not study.placed:
+    # Once saved, such an array has a position of sorts: plain steps from the origin. It must look the same.
+    if not study.placed or np.array_equal(np.sign(study.affine[:3]), np.eye(4)[2::-1]):
         return volume, (height, width)
     # Down and right must lead to the patient's left, back or feet: all negative in RAS.
     down, right = np.abs(axes).argmax(axis=1)

@@ -1,0 +1,115 @@
+"""Time the overlay, the report, compare and verify on small and large inputs, as a Markdown table.
+
+Inputs are generated. Give the folder of a case (see cases.py) to time that too. Each figure is the best
+of a few calls, so it leaves out imports; the last line gives those.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+import dmcseg
+from cases import read_case
+from dmcseg.colors import class_legend
+from dmcseg.phantom import carotid
+from dmcseg.pictures import write_overlay
+from dmcseg.report import write_report
+
+IMPORTS = """
+import time, dmcseg
+start = time.perf_counter()
+import dmcseg.pictures, dmcseg.report
+print(time.perf_counter() - start)
+"""
+
+
+def shells(shape: tuple[int, ...], contrasts: int) -> dmcseg.Study:
+    """Four nested, noisy ellipsoids."""
+    rng = np.random.default_rng(0)
+    radius = sum(
+        np.square(axis, dtype=np.float32) for axis in np.ix_(*(np.linspace(-1, 1, n) for n in shape))
+    )
+    tissue = np.digitize(radius, [0.1, 0.3, 0.6, 1]).astype(np.uint8)
+    images = {
+        f"contrast {number}": rng.integers(100, 600, 5, np.int16)[tissue]
+        + rng.integers(0, 50, shape, np.int16)
+        for number in range(contrasts)
+    }
+    return dmcseg.Study.from_arrays(images, mask=tissue < 4, spacing=(1, 1, 1))
+
+
+def studies(huge: bool) -> Iterator[tuple[str, dmcseg.Study]]:
+    for title, shape, spacing in (
+        ("artery, 8x64x64", (8, 64, 64), None),
+        ("artery in 512x512", (512, 512), (0.3, 0.3)),
+    ):
+        phantom = carotid(shape=shape, spacing=spacing)
+        yield title, dmcseg.Study.from_arrays(phantom.contrasts, mask=phantom.wall, spacing=phantom.spacing)
+    yield "128x192x192", shells((128, 192, 192), 4)
+    yield "32x256x256, 16 contrasts", shells((32, 256, 256), 16)
+    if huge:
+        yield "512x512x512, 2 contrasts", shells((512, 512, 512), 2)
+
+
+def seconds(call: Callable[[], object], clock: Callable[[], float]) -> str:
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < 2:
+        start = clock()
+        call()
+        times.append(clock() - start)
+    return f"{min(times):.3f}"
+
+
+def measure(study: dmcseg.Study, folder: Path, clock: Callable[[], float]) -> dict[str, str]:
+    comparison = dmcseg.compare(study)
+    result = comparison.combined
+    legend, colors = class_legend(result.n_classes)
+    labels = result.labels.reshape(-1, *study.shape[-2:])
+    middle = len(labels) // 2
+    rows, columns = (np.flatnonzero(labels[middle].any(axis=axis)) for axis in (1, 0))
+    section = labels[middle, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    zoom = 4_000 // max(section.shape)
+    slide = dmcseg.Section(reference=section.repeat(zoom, 0).repeat(zoom, 1), slice=middle, angle=10)
+    names = {"names": legend, "class_names": legend}
+    calls = {
+        "segment": lambda: dmcseg.segment(study),
+        "overlay": lambda: write_overlay(folder / "overlay.png", study, result.labels, legend, colors),
+        "report": lambda: write_report(folder / "report.html", result),
+        "compare": lambda: dmcseg.compare(study),
+        "its save": lambda: comparison.save(folder / "comparison", overwrite=True),
+        "verify, all slices": lambda: dmcseg.verify(result, result.labels, **names),
+        "verify, a 4000-pixel slide": lambda: dmcseg.verify(result, sections=[slide], **names),
+    }
+    row = {name: seconds(call, clock) for name, call in calls.items()}
+    return row | {"report, MB": f"{(folder / 'report.html').stat().st_size / 1e6:.1f}"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", type=Path, help="folders of cases")
+    parser.add_argument("--huge", action="store_true", help="add a volume of 512^3 voxels")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
+    args = parser.parse_args()
+
+    inputs = [
+        (case.name, dmcseg.Study.from_arrays(case.contrasts, mask=case.mask, spacing=case.spacing))
+        for case in map(read_case, args.cases)
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (title, study) in enumerate([*studies(args.huge), *inputs]):
+            row = measure(study, Path(folder), time.process_time if args.cpu else time.perf_counter)
+            if number == 0:
+                print(f"| Seconds | {' | '.join(row)} |\n{'| --- ' * (len(row) + 1)}|")
+            print(f"| {title} | {' | '.join(row.values())} |", flush=True)
+    imports = min(float(subprocess.check_output([sys.executable, "-c", IMPORTS])) for _ in range(3))
+    print(f"\nImports for the overlay and the report: {imports:.3f} s")
+
+
+if __name__ == "__main__":
+    main()

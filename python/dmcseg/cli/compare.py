@@ -1,0 +1,76 @@
+"""`dmcseg compare`"""
+
+from typing import Annotated
+
+import typer
+
+from . import options
+from .terminal import print_notes, print_table, progress_bar
+
+
+def compare(
+    contrasts: options.Contrasts,
+    output: options.Output,
+    mask: options.Mask = None,
+    folder: options.From = None,
+    spacing: options.Spacing = None,
+    register: options.Register = False,
+    fixed: options.Fixed = None,
+    classes: options.Classes = None,
+    published: options.Published = False,
+    settings: options.SettingsFile = None,
+    no_shading: options.NoShading = False,
+    min_voxels: Annotated[
+        int | None, typer.Option(metavar="N", help="The smallest region to report as lost.")
+    ] = None,
+    threads: options.Threads = None,
+    timeout: options.Timeout = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Show what each contrast alone loses against all together."""
+    from .. import io
+    from ..control import Control
+    from ..experiments import comparison
+
+    control = Control(threads, timeout)
+    io.check_output(output, overwrite)
+    chosen = options.settings_from(settings, published, no_shading)
+    with progress_bar() as progress:
+        study = io.load(
+            options.named_sources(contrasts),
+            mask,
+            folder=folder,
+            spacing=options.spacing_from(spacing),
+            register=register,
+            fixed=fixed,
+            threads=threads,
+            timeout=control.remaining(),
+            progress=progress,
+        )
+        found = comparison.compare(
+            study,
+            settings=chosen,
+            n_classes=classes,
+            min_voxels=comparison.MIN_VOXELS if min_voxels is None else min_voxels,
+            threads=threads,
+            timeout=control.remaining(),
+            progress=progress,
+        )
+        found.save(output, overwrite=overwrite)
+    rows = [
+        [
+            f"{row['contrast']} alone",
+            row["classes"],
+            row["lost_regions"],
+            f"{row['lost_percent']:.1f}%",
+            ", ".join(map(str, row["lost_classes"])) or "-",
+        ]
+        for row in found.summary()["contrasts"]
+    ]
+    print_table(
+        ["contrasts", "classes", "lost regions", "lost voxels", "lost classes"],
+        [["together", found.combined.n_classes, "", "", ""], *rows],
+        left=(0, 4),
+    )
+    print_notes(found.combined.notes)
+    typer.echo(f"Wrote {output}")

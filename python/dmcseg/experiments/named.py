@@ -1,0 +1,102 @@
+"""Label images whose labels have tissue names: the two sides of a verification."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import io
+from ..control import Control
+from ..errors import InputError
+from ..io.volume import reading
+from ..plaque.analysis import FORMAT_VERSION, Analysis
+from ..plaque.tissues import UNCLASSIFIED
+from ..result import Result
+from ..study import Study
+from ..tables import plain_name
+
+BACKGROUND = "background"
+
+
+@dataclass(frozen=True, eq=False)
+class Named:
+    labels: NDArray
+    names: Mapping[int, str]
+    """By label, as `plain_name` spells them."""
+    grid: Study
+    axis: int = 0
+
+
+def checked_names(what: str, names: Any) -> dict[int, str]:
+    if not isinstance(names, Mapping) or not all(
+        isinstance(code, Integral) and int(code) >= 0 and isinstance(name, str) and plain_name(name)
+        for code, name in names.items()
+    ):
+        raise InputError(f"{what} must give a tissue for each label, as in {{1: 'fibrous'}}, not {names!r}")
+    return {int(code): plain_name(name) for code, name in names.items()}
+
+
+def read_labels(source: Any, what: str, control: Control) -> Named:
+    """A label image on its own grid, with the names that its file holds, if any."""
+    volume = io.read_volume(source, what, control)
+    grid = Study(
+        contrasts={what: volume.array},
+        affine=volume.affine,
+        calibrated=volume.calibrated,
+        placed=volume.placed,
+        dicom=volume.dicom,
+    )
+    return Named(io.load_labels(volume, grid, what, control)[0], checked_names(what, volume.segments), grid)
+
+
+def read_result(result: Any, class_names: Mapping[int, str] | None, control: Control) -> Named:
+    """The tissues of a plaque analysis, or other labels with their `class_names`. Either may be on disk."""
+    if result is None:
+        raise InputError("there is no result; give a plaque analysis, a segmentation or the folder of either")
+    if isinstance(result, str | os.PathLike) and os.path.isdir(result):  # noqa: PTH112, as Path can raise
+        folder = Path(result)
+        result = folder if (folder / "plaque.json").exists() else folder / "labels.nii.gz"
+    else:
+        folder = None
+    if isinstance(result, Result):
+        return _with_class_names(Named(result.labels, {}, result.study), class_names)
+    if not (isinstance(result, Analysis) or result is folder):
+        return _with_class_names(read_labels(result, "the result", control), class_names)
+    if class_names is not None:
+        raise InputError("a plaque analysis has named its classes already; leave the class names out")
+    if isinstance(result, Analysis):
+        return Named(result.tissues, checked_names("the legend", result.legend), result.study, result.axis)
+    return _read_analysis(result, control)
+
+
+def _read_analysis(path: Path, control: Control) -> Named:
+    with reading(str(path / "plaque.json")):
+        summary = json.loads((path / "plaque.json").read_text(encoding="utf-8"))
+        if summary["format_version"] > FORMAT_VERSION:
+            raise InputError(f"its format {summary['format_version']} is too new; update dmcseg")
+        names = checked_names("its legend", {int(code): name for code, name in summary["legend"].items()})
+        axis = (0, 1, 2).index(summary["axis"])
+    saved = read_labels(path / "tissues.nii.gz", "the result", control)
+    return Named(saved.labels, names, saved.grid, axis)
+
+
+def _with_class_names(found: Named, class_names: Mapping[int, str] | None) -> Named:
+    names = found.names if class_names is None else checked_names("class_names", class_names)
+    present = labels_in(found.labels)
+    if not names:
+        raise InputError(
+            f"the result's {len(present)} classes have no tissue names; give class names or a plaque analysis"
+        )
+    return Named(found.labels, {**dict.fromkeys(present, UNCLASSIFIED), **names}, found.grid)
+
+
+def labels_in(image: NDArray) -> list[int]:
+    """The labels but 0. Each starts a run along some row, and there are far fewer runs than pixels."""
+    starts = np.r_[image[..., 0].ravel(), image[..., 1:][image[..., 1:] != image[..., :-1]]]
+    return np.unique(starts[starts > 0]).tolist()

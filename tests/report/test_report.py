@@ -1,0 +1,177 @@
+"""The report, as headless Chromium shows it."""
+
+import io
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import dmcseg
+from dmcseg.colors import class_color, tissue_color
+from dmcseg.phantom import carotid
+from dmcseg.plaque import analyze
+from dmcseg.report import write_report
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = (
+        shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("Chromium is absent")
+    )
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a report. The test fails if the page logs an error or asks for anything but itself."""
+    page, faults, path = browser.new_page(offline=True), [], tmp_path / "report.html"
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", faults.append)
+    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+
+    def show(result, analysis=None):
+        write_report(path, result, analysis)
+        page.goto(path.as_uri())
+        return page
+
+    yield show
+    page.close()
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def analysis():
+    phantom = carotid(1)
+    return analyze(phantom.study, lumen=phantom.lumen, wall=phantom.wall, register=False)
+
+
+def growing_bar(names=("T1W", "T2W"), **options):
+    """A bright bar on the left that takes a tenth more of each slice."""
+    bar = np.broadcast_to(np.arange(40) < 4 * np.arange(1, 6)[:, None, None], (5, 30, 40))
+    noise = np.random.default_rng(0).normal(0, 2, (len(names), *bar.shape))
+    return dmcseg.segment(dict(zip(names, 100 + 80 * bar + noise, strict=True)), **options)
+
+
+def pixels(page, selector="#overlay"):
+    page.evaluate("Promise.all([...document.images].map(image => image.decode()))")
+    return np.asarray(Image.open(io.BytesIO(page.locator(selector).first.screenshot())).convert("RGB"), int)
+
+
+def has_color(picture, color):
+    return (picture == color).all(axis=-1)
+
+
+def table(page, section):
+    return [row.split("\t") for row in page.locator(f"#{section} tr").all_inner_texts()]
+
+
+def test_the_slider_moves_labels_contrasts_and_cursor(show):
+    page = show(growing_bar())
+    page.fill("#opacity", "100")
+    cursors = []
+    for index in (0, 2, 4):
+        page.fill("#slice", str(index))
+        bar = has_color(pixels(page), class_color(2))
+        assert page.inner_text("#slice-number") == str(index)
+        assert bar.mean() == pytest.approx((index + 1) / 10, abs=0.01)
+        assert not bar[:, bar.shape[1] * 6 // 10 :].any()
+        assert (pixels(page, ".scan") > 128).mean() == pytest.approx((index + 1) / 10, abs=0.02)
+        cursors.append(page.locator("#cursor").bounding_box()["x"])
+    assert cursors[0] < cursors[1] < cursors[2]
+
+
+def test_opacity_fades_from_the_scan_to_the_labels(show):
+    page, seen = show(growing_bar()), []
+    for percent in ("0", "50", "100"):
+        page.fill("#opacity", percent)
+        seen.append(pixels(page)[5:-5, -60:-10])
+    assert np.ptp(seen[0], axis=-1).max() == 0
+    assert has_color(seen[2], class_color(1)).all()
+    np.testing.assert_allclose(seen[1], (seen[0] + seen[2]) / 2, atol=2)
+
+
+def test_the_class_table_and_charts_show_the_result(show):
+    page = show(growing_bar(spacing=(2, 0.5, 0.5)))
+    header, first, second = table(page, "classes")
+    assert header == [
+        "Class",
+        "Voxels",
+        "Share (%)",
+        "Volume (mm³)",
+        "T1W",
+        "T2W",
+        "Nearest rival",
+        "Separation",
+    ]
+    assert first[:4] == ["1", "4,200", "70", "2,100"]
+    assert float(second[4]) == pytest.approx(180, abs=3)
+    low, high = (dot.bounding_box() for dot in page.locator("#density circle").all())
+    assert low["x"] < high["x"] and low["y"] > high["y"]
+    assert page.locator("#valleys svg").count() == 1
+    assert "shading" in page.inner_text("#settings")
+
+
+def test_images_with_no_spacing_are_not_reported_in_mm(show):
+    assert "mm" not in show(growing_bar()).inner_text("body").split("Settings")[0]
+
+
+def test_a_plaque_report_shows_tissues_and_raw_classes(show, analysis):
+    page = show(analysis.result, analysis)
+    volumes = {row[0]: float(row[1].replace(",", "")) for row in table(page, "tissues")[1:]}
+    assert volumes == pytest.approx({name: analysis.volumes[name] for name in volumes}, rel=0.01)
+    assert "necrotic_core" in page.locator("#areas polygon").all_text_contents()
+    page.fill("#opacity", "100")
+    plane = analysis.tissues[int(page.inner_text("#slice-number"))]
+    picture, codes = pixels(page), np.unique(plane[plane > 0])
+    shown = np.array([has_color(picture, tissue_color(analysis.legend[code])).sum() for code in codes])
+    np.testing.assert_allclose(
+        shown / shown.sum(), [np.mean(plane[plane > 0] == c) for c in codes], atol=0.01
+    )
+
+    page.select_option("#layer", "Classes")
+    page.select_option("#contrast", "TOF")
+    assert page.locator(".legend:visible li").count() == analysis.result.n_classes
+    assert page.get_attribute("#under", "src") == page.get_attribute("img[alt=TOF]", "src")
+    page.click("summary")
+    assert len(table(page, "slices")) == len(analysis.slices) + 1
+
+
+def test_a_coronal_scan_is_shown_across_the_artery(show):
+    phantom = carotid(1)
+    contrasts = {name: image.swapaxes(0, 1) for name, image in phantom.contrasts.items()}
+    masks = {"lumen": phantom.lumen.swapaxes(0, 1), "wall": phantom.wall.swapaxes(0, 1)}
+    found = analyze(contrasts, spacing=np.take(phantom.spacing, [1, 0, 2]), register=False, **masks)
+    assert show(found.result, found).get_attribute("#slice", "max") == "7"
+
+
+def test_names_stay_text(show):
+    names = ("</script><b>T1", '"><b>{{ 1 + 1 }} é')
+    page = show(growing_bar(names))
+    assert page.locator("b").count() == 0
+    assert tuple(page.locator(".contrasts figcaption").all_text_contents()) == names
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(1, 1), (1, 50), (20, 30), (3, 1, 9)])
+def test_one_flat_contrast_makes_a_page(show, shape):
+    page = show(dmcseg.segment({"T1W": np.full(shape, 7)}))
+    assert len(table(page, "classes")) == 2
+    assert page.locator("#slice").is_hidden()
+
+
+def test_a_phone_needs_no_sideways_scrolling(show, analysis):
+    page = show(analysis.result, analysis)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_large_noisy_study_stays_a_few_megabytes(tmp_path):
+    rng = np.random.default_rng(0)
+    mask = np.zeros((60, 256, 256), bool)
+    mask[:, ::51, :] = True
+    contrasts = {f"echo {number}": rng.integers(0, 256, mask.shape, np.uint8) for number in range(16)}
+    write_report(tmp_path / "report.html", dmcseg.segment(contrasts, mask=mask))
+    assert (tmp_path / "report.html").stat().st_size < 5_000_000
+    assert "is shown, to keep this file small" in (tmp_path / "report.html").read_text(encoding="utf-8")
