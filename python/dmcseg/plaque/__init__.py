@@ -1,5 +1,6 @@
 """Named plaque tissues and their measurements, for one artery or specimen."""
 
 from .analysis import Analysis
+from .pipeline import analyze
 
-__all__ = ["Analysis"]
+__all__ = ["Analysis", "analyze"]

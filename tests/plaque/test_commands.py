@@ -1,0 +1,115 @@
+import csv
+import json
+
+import nibabel as nib
+import numpy as np
+import pydicom
+import pytest
+
+from dmcseg.cli import main
+
+
+def read(path):
+    return np.asarray(nib.load(path).dataobj)
+
+
+def read_json(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    assert main(["demo", "-o", str(folder)]) == 0
+    return folder
+
+
+def plaque(demo, output, *options):
+    inputs = demo / "phantom"
+    masks = ["--lumen", inputs / "lumen.nii.gz", "--wall", inputs / "wall.nii.gz"]
+    contrasts = ["--from", inputs / "dicom", "T1W=a", "PDW=b", "T2W=c", "TOF=d"]
+    return main([str(part) for part in ("plaque", *contrasts, *masks, "-o", output, *options)])
+
+
+def test_the_demo_finds_the_true_tissues(demo):
+    tissues, truth = read(demo / "tissues.nii.gz"), read(demo / "phantom" / "truth.nii.gz")
+    for code in range(1, 7):
+        ours, true = tissues == code, truth == code
+        assert 2 * (ours & true).sum() / (ours.sum() + true.sum()) > 0.75
+    assert np.array_equal(read(demo / "labels.nii.gz") > 0, tissues > 1)
+    assert (truth[read(demo / "reference.nii.gz") > 0] == 7).mean() > 0.98
+    assert {"summary.json", "overlay.png", "report.html"} <= {path.name for path in demo.iterdir()}
+
+
+def test_tables_agree_with_the_label_image(demo):
+    summary, tissues = read_json(demo / "plaque.json"), read(demo / "tissues.nii.gz")
+    assert (summary["format_version"], summary["legend"]["3"]) == (1, "necrotic_core")
+    with (demo / "slices.csv").open() as file:
+        areas = [float(row["necrotic_core_area_mm2"]) for row in csv.DictReader(file)]
+    assert areas == pytest.approx((tissues == 3).sum(axis=(0, 1)) * 0.3125**2)
+    assert summary["artery"]["necrotic_core_volume_mm3"] == pytest.approx(2 * sum(areas))
+
+
+def test_seg_carries_the_standard_codes(demo):
+    segments = pydicom.dcmread(demo / "tissues.seg.dcm").SegmentSequence
+    codes = {s.SegmentLabel: s.SegmentedPropertyTypeCodeSequence[0].CodeValue for s in segments}
+    assert codes == {
+        "lumen": "67170007",
+        "fibrous": "40772000",
+        "necrotic_core": "122395",
+        "calcification": "237897009",
+        "hemorrhage": "50960005",
+        "loose_matrix": "85756007",
+        "unclassified": "85756007",
+    }
+
+
+def test_only_dicom_files_name_the_patient(demo):
+    for path in demo.iterdir():
+        if path.is_file():
+            assert (b"PHANTOM-0" in path.read_bytes()) == (path.suffix == ".dcm")
+
+
+def test_the_demo_replaces_itself_but_no_other_result(demo, tmp_path, capsys):
+    (demo / "mine.txt").write_text("kept")
+    assert main(["demo", "-o", str(demo)]) == 0
+    assert "necrotic_core" in capsys.readouterr().out
+    assert (demo / "mine.txt").read_text() == "kept"
+    assert plaque(demo, tmp_path, "--no-report", "--no-register", "--format", "nifti") == 0
+    assert main(["demo", "-o", str(tmp_path)]) == 1
+    assert "already holds results" in capsys.readouterr().err
+
+
+def test_printed_rules_give_the_demos_result(demo, tmp_path, capsys):
+    assert main(["plaque", "--print-rules"]) == 0
+    (tmp_path / "rules.toml").write_text(capsys.readouterr().out)
+    assert plaque(demo, tmp_path / "out", "--rules", tmp_path / "rules.toml") == 0
+    assert np.array_equal(read(tmp_path / "out" / "tissues.nii.gz"), read(demo / "tissues.nii.gz"))
+
+
+def test_names_stay_text(demo, tmp_path):
+    assert plaque(demo, tmp_path, "--name", "1==1+1", "--name", "2=<b>") == 0
+    assert "'=1+1" in (tmp_path / "tissues.csv").read_text()
+    assert list(read_json(tmp_path / "plaque.json")["legend"].values()) == [
+        "lumen",
+        "unclassified",
+        "<b>",
+        "=1+1",
+    ]
+
+
+def test_examples_from_one_label_image(demo, tmp_path):
+    truth = demo / "phantom" / "truth.nii.gz"
+    assert (
+        plaque(demo, tmp_path, "--example", f"fibrous={truth}#2", "--example", f"foam cells={truth}#6") == 0
+    )
+    artery = read_json(tmp_path / "plaque.json")["artery"]
+    assert artery["foam cells_volume_mm3"] == pytest.approx((read(truth) == 6).sum() * 2 * 0.3125**2, rel=0.3)
+
+
+@pytest.mark.parametrize("options", [["--name", "fibrous"], ["--rules", "absent.toml"], ["--fixed", "CT"]])
+def test_bad_input_is_one_line(demo, tmp_path, capsys, options):
+    assert plaque(demo, tmp_path / "out", *options) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert options[1] in line
+    assert not (tmp_path / "out").exists()
