@@ -30,13 +30,17 @@ def only(catalog: list[Series]) -> Series:
     images = [each for each in catalog if each.variant != "localizer" and each.component != "segmentation"]
     found = images or catalog
     if not found:
-        raise InputError("it holds no DICOM image, and is not a NIfTI, NRRD, MetaImage, PNG, TIFF or .npy file")
+        raise InputError(
+            "it holds no DICOM image, and is not a NIfTI, NRRD, MetaImage, PNG, TIFF or .npy file"
+        )
     if len(found) > 1:
         raise InputError(
             f"it holds {len(found)} volumes; pick one with --from or list_series: {_listed(found)}"
         )
     others = len(catalog) - 1
-    notes = (f"other volumes in its folder were left out ({others})",) if others and not found[0].notes else ()
+    notes = (
+        (f"other volumes in its folder were left out ({others})",) if others and not found[0].notes else ()
+    )
     return replace(found[0], notes=found[0].notes + notes)
 
 

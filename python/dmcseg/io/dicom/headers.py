@@ -52,7 +52,9 @@ OTHERS = """SOPClassUID SOPInstanceUID SeriesInstanceUID SeriesNumber SeriesDesc
     PerFrameFunctionalGroupsSequence SegmentSequence SegmentationType MaximumFractionalValue
     LossyImageCompression""".split()  # noqa: SIM905
 GE_COMPONENT = 0x0043102F
-TAGS = [Tag(name) for name in (*KEYWORDS, *PIXEL_OPTIONS.values(), *VARIANTS, *OTHERS, 0x00430010, GE_COMPONENT)]
+TAGS = [
+    Tag(name) for name in (*KEYWORDS, *PIXEL_OPTIONS.values(), *VARIANTS, *OTHERS, 0x00430010, GE_COMPONENT)
+]
 COMPONENTS = {"phase": {"P", "PHASE"}, "real": {"R", "REAL"}, "imaginary": {"I", "IMAGINARY"}}
 UNDEFINED_LENGTH = 0xFFFFFFFF
 
@@ -145,7 +147,9 @@ class HeaderReader:
         top, meta = Elements([dataset]), Elements([getattr(dataset, "file_meta", None) or Dataset()])
         kind = uid.UID(top.text("SOPClassUID") or meta.text("MediaStorageSOPClassUID"))
         if "Rows" not in top or "Spectroscopy" in kind.name:
-            cut_short = claimed and ("Image Storage" in kind.name or not (kind.is_valid and kind.keyword) and not top.by_tag)
+            cut_short = claimed and (
+                "Image Storage" in kind.name or not (kind.is_valid and kind.keyword) and not top.by_tag
+            )
             return [Frame(self._instance(top, source, name, problem="is truncated"))] if cut_short else []
         implicit, little = dataset.original_encoding
         native = uid.ExplicitVRBigEndian if little is False else uid.ExplicitVRLittleEndian
@@ -231,7 +235,9 @@ class _Watched(io.FileIO):
 
 
 def _shared(dataset: Dataset) -> list[Dataset]:
-    return [macro for group in dataset.get("SharedFunctionalGroupsSequence") or () for macro in _macros(group)]
+    return [
+        macro for group in dataset.get("SharedFunctionalGroupsSequence") or () for macro in _macros(group)
+    ]
 
 
 def _macros(group: Dataset) -> Iterator[Dataset]:

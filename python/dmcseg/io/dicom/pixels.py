@@ -113,7 +113,9 @@ def _decode_file(instance: Instance, offsets: list[int]) -> Iterator[NDArray]:
     except (Error, MemoryError):
         raise
     except Exception as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is truncated, damaged or in an unknown form"
+        cause = (
+            error.strerror if isinstance(error, OSError) else "it is truncated, damaged or in an unknown form"
+        )
         raise InputError(f"the pixels of {instance.shown} ({syntax.name}) cannot be read: {cause}") from None
 
 
@@ -131,7 +133,9 @@ def _stored(instance: Instance) -> tuple[bytes, dict[str, Any]]:
     return source[keyword].value, options | {"pixel_keyword": keyword, "pixel_vr": source[keyword].VR}
 
 
-def _uncompressed(data: bytes, syntax: uid.UID, options: dict[str, Any], offsets: list[int]) -> Iterator[NDArray]:
+def _uncompressed(
+    data: bytes, syntax: uid.UID, options: dict[str, Any], offsets: list[int]
+) -> Iterator[NDArray]:
     bits, shape = options["bits_allocated"], (options["rows"], options["columns"])
     size = shape[0] * shape[1]
     if bits == 1:  # Frames of single bits follow each other with no padding.

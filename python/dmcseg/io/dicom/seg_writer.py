@@ -45,7 +45,9 @@ def build(labels: NDArray, series: Series, segments: Mapping[int, "Segment"], co
         raise InputError(f"every label needs a segment, but segments are given only for {values}")
 
     sources = _stand_ins(series, series.stack)
-    algorithm = hd.AlgorithmIdentificationSequence("dmcseg", hd.sr.CodedConcept(*ALGORITHM_FAMILY), __version__)
+    algorithm = hd.AlgorithmIdentificationSequence(
+        "dmcseg", hd.sr.CodedConcept(*ALGORITHM_FAMILY), __version__
+    )
     seg = _Segmentation(
         control,
         source_images=sources,
@@ -66,7 +68,10 @@ def build(labels: NDArray, series: Series, segments: Mapping[int, "Segment"], co
         omit_empty_frames=False,
     )
     _copy_subject(seg, series)
-    _refer(seg, {each.SOPInstanceUID: copies[0] for each, copies in zip(sources, series.stack.slices, strict=True)})
+    _refer(
+        seg,
+        {each.SOPInstanceUID: copies[0] for each, copies in zip(sources, series.stack.slices, strict=True)},
+    )
     return seg
 
 

@@ -132,7 +132,9 @@ def _by_geometry(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
         # Frames are compared with the first of each group, in a table of which there is a row per group.
         groups: list[list[Frame]] = []
         table = np.empty((len(same_size), 8))
-        for (orientation, spacing), alike in _grouped(same_size, lambda f: (f.orientation, f.pixel_spacing)).items():
+        for (orientation, spacing), alike in _grouped(
+            same_size, lambda f: (f.orientation, f.pixel_spacing)
+        ).items():
             row = table[len(groups)] = np.r_[orientation or (0,) * 6, np.log(spacing or (1, 1))]
             match = int((np.abs(table[: len(groups) + 1] - row).max(axis=1) <= ROUNDING).argmax())
             if match == len(groups):

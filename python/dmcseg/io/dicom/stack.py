@@ -107,7 +107,11 @@ def _check_even(heights: NDArray, frames: list[Frame]) -> None:
     # Losing every second slice leaves an even stack. Two other attributes must agree before it is refused.
     stated, numbers = frames[0].between or step, [frame.instance.instance_number or 0 for frame in frames]
     skip = round(step / stated)
-    if skip > 1 and abs(step - skip * stated) < _tolerance(stated) and (np.abs(np.diff(numbers)) == skip).all():
+    if (
+        skip > 1
+        and abs(step - skip * stated) < _tolerance(stated)
+        and (np.abs(np.diff(numbers)) == skip).all()
+    ):
         raise InputError(
             f"slices are missing: there is a gap of {step:.4g} mm between {frames[0].instance.shown} and "
             f"{frames[1].instance.shown}, and the scanner's spacing was {stated:.4g} mm"
