@@ -1,8 +1,9 @@
 """The colors of classes and tissues, shared by pictures, the report and DICOM SEG."""
 
 import colorsys
+import itertools
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 Color = tuple[int, int, int]
 
@@ -56,9 +57,15 @@ def class_legend(n_classes: int) -> tuple[dict[int, str], dict[int, Color]]:
 
 
 def tissue_colors(legend: Mapping[int, str]) -> dict[int, Color]:
-    """`tissue_color` by code, except that of two added tissues with one color the later takes a free one."""
+    """`tissue_color` by code, except that of two tissues with one color the later takes a free one."""
+    return told_apart({code: tissue_color(name) for code, name in legend.items()}, _TISSUES.values())
+
+
+def told_apart(wanted: Mapping[int, Color], reserved: Iterable[Color]) -> dict[int, Color]:
+    """The first to want a color gets it. Others get one that is neither wanted nor reserved."""
+    taken = {*wanted.values(), *reserved}
+    free = (color for color in map(class_color, itertools.count(1)) if color not in taken)
     colors: dict[int, Color] = {}
-    for code, name in legend.items():
-        choices = (tissue_color(name), *_SPARE, class_color(len(_CLASSES) + len(colors) + 1))
-        colors[code] = next(color for color in choices if color not in colors.values())
+    for code, color in wanted.items():
+        colors[code] = next(free) if color in colors.values() else color
     return colors

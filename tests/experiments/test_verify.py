@@ -85,6 +85,12 @@ def test_histology_has_its_own_size_center_angle_and_side(mirror, angle, lumen):
     assert agrees(verify(ring(), slide, **BOTH)) == (not mirror and not angle)
 
 
+@pytest.mark.parametrize("lumen", [0, 1, 2])
+def test_a_section_of_the_same_size_may_lie_elsewhere(lumen):
+    ours, theirs = (np.where(each == 1, lumen, each) for each in (ring(), ring(center=(40.5, 32.5))))
+    assert agrees(verify(ours, theirs, **BOTH))
+
+
 def test_a_scanned_slide_is_sampled():
     assert agrees(verify(ring(), ring().repeat(40, 0).repeat(40, 1), **BOTH))
 
@@ -160,7 +166,7 @@ def test_the_command_pools_a_table_of_two_specimens(tmp_path, capsys):
     )
     options = ["--names", NAMES_TEXT, "--class-names", NAMES_TEXT, "-o", str(tmp_path / "out")]
     assert main(["verify", "--sections", str(tmp_path / "sections.csv"), *options]) == 0
-    assert capsys.readouterr().out.splitlines()[2].split() == "necrotic_core 16 4 1 25.0% 0 0.82 -".split()
+    assert "necrotic_core 16 4 1 25.0% 0 0.82 -" in " ".join(capsys.readouterr().out.split())
     summary = json.loads((tmp_path / "out" / "verification.json").read_text())
     assert [section["slice"] for section in summary["sections"]] == [2, 0]
     assert len((tmp_path / "out" / "sectors.csv").read_text().splitlines()) == 1 + 2 * 8 * 3

@@ -9,7 +9,7 @@ from dmcseg.colors import class_legend
 from dmcseg.pictures import write_overlay
 from dmcseg.pictures.view import Scan, View, upright
 
-LPS = np.array([[0, 0, -0.5, 0], [0, -0.7, 0, 0], [2, 0, 0, 0], [0, 0, 0, 1.0]])
+LPS = np.array([[0, 0, -0.5, 30], [0, -0.7, 0, 40], [2, 0, 0, -50], [0, 0, 0, 1.0]])
 
 
 def overlay(tmp_path, study, labels, n_classes=2):

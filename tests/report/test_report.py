@@ -3,13 +3,16 @@
 import io
 import shutil
 
+import markupsafe
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image
 
 import dmcseg
 from dmcseg.colors import class_color, tissue_color
 from dmcseg.phantom import carotid
+from dmcseg.phantom.export import write_study
 from dmcseg.plaque import analyze
 from dmcseg.report import write_report
 
@@ -134,6 +137,7 @@ def test_a_plaque_report_shows_tissues_and_raw_classes(show, analysis):
     page.select_option("#contrast", "TOF")
     assert page.locator(".legend:visible li").count() == analysis.result.n_classes
     assert page.get_attribute("#under", "src") == page.get_attribute("img[alt=TOF]", "src")
+    assert has_color(pixels(page), tissue_color(analysis.class_names[1])).any()
     page.click("summary")
     assert len(table(page, "slices")) == len(analysis.slices) + 1
 
@@ -161,10 +165,31 @@ def test_one_flat_contrast_makes_a_page(show, shape):
     assert page.locator("#slice").is_hidden()
 
 
-def test_a_phone_needs_no_sideways_scrolling(show, analysis):
+def test_the_viewer_fits_a_laptop_and_a_phone(show, analysis):
     page = show(analysis.result, analysis)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    overlay, scan, slider = (
+        page.locator(part).first.bounding_box() for part in ("#overlay", ".scan", "#slice")
+    )
+    assert scan["y"] == overlay["y"] and scan["x"] > overlay["x"] + overlay["width"] and slider["y"] < 780
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_dicom_study_leaves_no_identifier_or_path(tmp_path):
+    phantom = write_study(tmp_path / "patient-folder")
+    header = pydicom.dcmread(
+        next(path for path in (tmp_path / "patient-folder").rglob("*") if path.is_file())
+    )
+    study = dmcseg.load(
+        dict(zip(phantom.contrasts, dmcseg.list_series(tmp_path / "patient-folder"), strict=True))
+    )
+    found = analyze(study, lumen=phantom.lumen, wall=phantom.wall)
+    write_report(tmp_path / "report.html", found.result, found)
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(str(markupsafe.escape(note)) in text for note in found.notes)
+    for secret in (str(header.PatientName), header.PatientID, header.StudyInstanceUID, "patient-folder"):
+        assert secret not in text
 
 
 def test_a_large_noisy_study_stays_a_few_megabytes(tmp_path):

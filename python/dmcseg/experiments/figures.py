@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from ..colors import Color, class_color, class_legend, tissue_colors
+from ..colors import Color, class_color, class_legend, tissue_colors, told_apart
 from ..pictures.sheet import PAPER, Panel, enlarge, font, panel_size, tint, write_sheet
 from ..pictures.view import View, label_picture, scans
 from .lost import overlap_table
@@ -63,12 +63,9 @@ def _classes(count: int) -> str:
 
 def _matching_colors(table: NDArray) -> dict[int, Color]:
     """A class takes the color of the combined class that it stands for. Further parts of it take new ones."""
-    colors: dict[int, Color] = {}
-    for label in np.argsort(-table.max(axis=1), kind="stable").tolist():
-        if label:
-            color = class_color(int(table[label].argmax()))
-            colors[label] = class_color(table.shape[1] + label - 1) if color in colors.values() else color
-    return colors
+    largest_first = np.argsort(-table.max(axis=1), kind="stable").tolist()
+    wanted = {label: class_color(int(table[label].argmax())) for label in largest_first if label}
+    return told_apart(wanted, map(class_color, range(1, table.shape[1])))
 
 
 def _lost_in_plane(combined: NDArray, seen_as: NDArray, classes: set[int]) -> list[tuple[float, float]]:

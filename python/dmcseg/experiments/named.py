@@ -59,20 +59,20 @@ def read_result(result: Any, class_names: Mapping[int, str] | None, control: Con
     """The tissues of a plaque analysis, or other labels with their `class_names`. Either may be on disk."""
     if result is None:
         raise InputError("there is no result; give a plaque analysis, a segmentation or the folder of either")
-    if isinstance(result, str | os.PathLike) and os.path.isdir(result):  # noqa: PTH112, as Path can raise
-        folder = Path(result)
-        result = folder if (folder / "plaque.json").exists() else folder / "labels.nii.gz"
-    else:
-        folder = None
     if isinstance(result, Result):
         return _with_class_names(Named(result.labels, {}, result.study), class_names)
-    if not (isinstance(result, Analysis) or result is folder):
-        return _with_class_names(read_labels(result, "the result", control), class_names)
+    # Unlike Path.is_dir, this does not raise on a name that is too long.
+    is_folder = isinstance(result, str | os.PathLike) and os.path.isdir(result)  # noqa: PTH112
+    if isinstance(result, Analysis):
+        found = Named(result.tissues, checked_names("the legend", result.legend), result.study, result.axis)
+    elif is_folder and Path(result, "plaque.json").exists():
+        found = _read_analysis(Path(result), control)
+    else:
+        source = Path(result, "labels.nii.gz") if is_folder else result
+        return _with_class_names(read_labels(source, "the result", control), class_names)
     if class_names is not None:
         raise InputError("a plaque analysis has named its classes already; leave the class names out")
-    if isinstance(result, Analysis):
-        return Named(result.tissues, checked_names("the legend", result.legend), result.study, result.axis)
-    return _read_analysis(result, control)
+    return found
 
 
 def _read_analysis(path: Path, control: Control) -> Named:

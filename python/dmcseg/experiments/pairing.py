@@ -15,6 +15,9 @@ from .named import BACKGROUND, Named, labels_in
 from .sections import Section
 from .sectors import Plane, centroid
 
+_WHOLE_WALL = 0.8
+"""Of the result's tissue. A reference on the same grid that covers less labels only some tissues."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pair:
@@ -23,6 +26,8 @@ class Pair:
     reference: Plane
     shared_grid: bool
     """Whether the two planes match pixel for pixel."""
+    partial: bool
+    """Whether the reference shares the grid and labels only a part of the wall."""
     center: str
     """What the centers are: "lumen", "centroid" or "given"."""
 
@@ -82,20 +87,21 @@ def _centered(index: int, found: Plane, reference: Plane, shared: bool, has_cent
     found, reference = (
         plane.cropped(plane.labels if either is None else either) for plane in (found, reference)
     )
-    ours, theirs = found.lumen_center(), reference.lumen_center()
+    partial = shared and bool(reference.tissue.sum() < _WHOLE_WALL * found.tissue.sum())
+    ours = found.lumen_center()
     if has_center:
-        kind, ours, theirs = "given", ours or centroid(found.labels > 0), reference.center
-    elif shared and (ours or theirs):
-        # A reader may have outlined only the plaque's components, and a gap between those is no lumen.
-        drawn = theirs if reference.region(LUMEN).any() else None
-        kind, ours, theirs = "lumen", ours or theirs, drawn or ours or theirs
-    elif ours and theirs:
-        kind = "lumen"
+        kind, theirs = "given", reference.center
+    elif partial and not reference.region(LUMEN).any():
+        # A gap between a few outlined components is no lumen, and their centroid is not the specimen's.
+        kind, theirs = "lumen" if ours else "centroid", ours or centroid(found.labels > 0)
+    elif (ours or shared) and (lumen := reference.lumen_center()):
+        kind, ours, theirs = "lumen", ours or lumen, lumen
+    elif ours and shared:
+        kind, theirs = "lumen", ours
     else:
-        kind, ours = "centroid", centroid(found.labels > 0)
-        theirs = ours if shared else centroid(reference.labels > 0)
-    assert ours and theirs
-    return Pair(index, replace(found, center=ours), replace(reference, center=theirs), shared, kind)
+        kind, ours, theirs = "centroid", None, centroid(reference.labels > 0)
+    found = replace(found, center=ours or centroid(found.labels > 0))
+    return Pair(index, found, replace(reference, center=theirs), shared, partial, kind)
 
 
 def _slice_index(section: Section, result: Named, count: int) -> int | None:

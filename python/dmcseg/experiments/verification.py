@@ -132,8 +132,9 @@ def verify(
         row = {"section": number, "slice": pair.slice}
         section_rows.append(row | {"center": pair.center, "shared_grid": pair.shared_grid})
         theirs, ours = pair.reference.tissue, pair.found.tissue
-        if pair.shared_grid:
+        if pair.partial:
             theirs = ours = theirs | ours
+        if pair.shared_grid:
             for name in {*pair.reference.names.values(), *pair.found.names.values()}:
                 given, found = pair.reference.region(name), pair.found.region(name)
                 overlap[name] += int(np.count_nonzero(given & found))

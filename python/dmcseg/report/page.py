@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 
-from ..colors import Color, class_legend, tissue_colors
+from ..colors import Color, class_legend, tissue_colors, told_apart
 from ..pictures.view import View
 from .plots import area_chart, density_charts, valley_charts
 from .viewer import Layer, make_viewer
@@ -28,13 +28,9 @@ _VESSEL_KEY = re.compile(r"slice|normalized_wall_index|((lumen|wall|vessel)_area
 def write_report(path: str | os.PathLike[str], result: "Result", analysis: "Analysis | None" = None) -> None:
     """Write the report of a result, or of the plaque analysis that named its classes."""
     study = result.study
-    classes = Layer("Classes", result.labels, *class_legend(result.n_classes))
-    layers = [classes]
-    if analysis:
-        layers.insert(0, Layer("Tissues", analysis.tissues, analysis.legend, tissue_colors(analysis.legend)))
+    layers = _layers(result, analysis)
     view = View.around(layers[0].labels, study, analysis.axis if analysis else None)
     viewer = make_viewer(layers, view)
-    area_unit = "mm²" if np.delete(study.calibrated, view.axis).all() else "pixels"
     page = _template().render(
         format_version=FORMAT_VERSION,
         result=result,
@@ -44,13 +40,29 @@ def write_report(path: str | os.PathLike[str], result: "Result", analysis: "Anal
         layers=layers,
         view=view,
         viewer=viewer,
-        areas=area_chart(layers[0], view, viewer.slices, area_unit),
-        densities=density_charts(result, classes.colors),
-        valleys=valley_charts(result, classes.colors),
+        areas=area_chart(layers[0], view, viewer.slices, analysis.slices if analysis else None),
+        densities=density_charts(result, layers[-1].colors),
+        valleys=valley_charts(result, layers[-1].colors),
         settings=dict(_flatten(result.settings.to_dict())),
         notes=(analysis or result).notes,
     )
     Path(path).write_text(page, encoding="utf-8", errors="replace")
+
+
+def _layers(result: "Result", analysis: "Analysis | None") -> list[Layer]:
+    """Any tissues, then the classes."""
+    legend, colors = class_legend(result.n_classes)
+    if analysis is None:
+        return [Layer("Classes", result.labels, legend, colors)]
+    tissues = Layer("Tissues", analysis.tissues, analysis.legend, tissue_colors(analysis.legend))
+    if analysis.naming != "none":
+        # On one page a color must mean one tissue, so the largest class of each tissue takes its color.
+        by_name = {name: tissues.colors[code] for code, name in analysis.legend.items()}
+        colors = told_apart(
+            {label: by_name[analysis.class_names[label]] for label in legend}, by_name.values()
+        )
+        legend = {label: f"{label}: {analysis.class_names[label]}" for label in legend}
+    return [tissues, Layer("Classes", result.labels, legend, colors)]
 
 
 @cache

@@ -1,6 +1,6 @@
 """The report's three kinds of plot: density, valleys, and area along the slices."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -122,14 +122,23 @@ def valley_charts(result: "Result", colors: Mapping[int, Color]) -> list[Chart]:
     return charts
 
 
-def area_chart(layer: Layer, view: View, slices: range, unit: str) -> Chart | None:
-    """The area of each label but the lumen in the viewer's slices. None if there is only one slice."""
-    areas = label_areas(view.crop(layer.labels), slices).T * view.pixel_area
-    heights = {
-        code: areas[code] for code, name in layer.legend.items() if code < len(areas) and name != "lumen"
-    }
+def area_chart(layer: Layer, view: View, slices: range, measured: Sequence[Mapping] | None) -> Chart | None:
+    """Each label's area in the viewer's slices, from the `measured` rows of a plaque analysis if any."""
+    in_mm = np.delete(view.study.calibrated, view.axis).all()
+    if measured is None:
+        areas = label_areas(view.crop(layer.labels), slices).T * view.pixel_area
+        heights = {code: areas[code] for code in layer.legend if code < len(areas)}
+    else:
+        rows, unit = {row["slice"]: row for row in measured}, "mm2" if in_mm else "px"
+        heights = {
+            code: np.array([rows[index][f"{name}_area_{unit}"] if index in rows else 0 for index in slices])
+            for code, name in layer.legend.items()
+            if name != "lumen"
+        }
     if len(slices) == 1 or not heights:
         return None
     edges = slices.start + slices.step * (np.arange(len(slices) + 1) - 0.5)
     axis = Axis.spanning("slice", edges[0], edges[-1], whole=True)
-    return _stacked(axis, f"area ({unit})", edges, heights, layer.legend, layer.colors)
+    return _stacked(
+        axis, "area (mm²)" if in_mm else "area (pixels)", edges, heights, layer.legend, layer.colors
+    )
