@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from ..control import Control
 from ..errors import InputError
 from ..result import Result
+from .mixtures import halos, settle_rim
 from .reference import level, relative_to_muscle
 from .rules import Rules, Signal
 from .tissues import LUMEN, UNCLASSIFIED
@@ -56,12 +56,14 @@ def by_examples(examples: Mapping[str, NDArray], result: Result, vessel: Vessel)
         shares[name] = np.bincount(labels[inside], minlength=result.n_classes + 1) / inside.sum()
         medians[name] = np.median(signals[inside], axis=0)
 
-    classes = {}
-    for label, center in _class_signals(signals, labels, vessel).items():
+    classes, centers = {}, _class_signals(signals, labels, vessel)
+    for label, center in centers.items():
         distance = {name: np.sqrt(np.mean((center - median) ** 2)) for name, median in medians.items()}
         drawn = [name for name in examples if shares[name][label] >= min(EXAMPLE_SHARE, shares[name].max())]
         close = [name for name in examples if distance[name] < EXAMPLE_REACH]
         classes[label] = min(drawn or close, key=distance.__getitem__, default=UNCLASSIFIED)
+    mixed = halos(centers, labels)
+    classes |= {label: classes[like] for label, like in mixed.items() if classes[label] == UNCLASSIFIED}
     notes = [
         f"The example of {name} lies in a class of {classes[int(share.argmax())]}: the clustering did not "
         "tell them apart. Ask for more classes."
@@ -96,7 +98,8 @@ def by_rules(
     def named(values: NDArray) -> dict[str, float]:
         return dict(zip(contrasts, np.maximum(values, 1e-6).tolist(), strict=True))
 
-    by_class = {label: named(values) for label, values in _class_signals(signals, labels, vessel).items()}
+    centers = _class_signals(signals, labels, vessel)
+    by_class, mixed = {label: named(center) for label, center in centers.items()}, halos(centers, labels)
     references = {
         "muscle": named(np.ones(len(contrasts))),
         "wall": named(level(contrasts, signals[labels > 0], "wall")),
@@ -108,7 +111,7 @@ def by_rules(
         references[rules.baseline] = by_class[baseline]
     return Names(
         method="rules",
-        classes={label: rules.name(signal, references) for label, signal in by_class.items()},
+        classes={label: rules.name(by_class[mixed.get(label, label)], references) for label in by_class},
         sought=rules.sought(contrasts),
         notes=notes,
         baseline=rules.baseline if rules.baseline in rules.sought(contrasts) else None,
@@ -124,26 +127,9 @@ def paint(labels: NDArray, names: Names, legend: Mapping[int, str], vessel: Vess
     table = [codes[names.classes.get(label, UNCLASSIFIED)] for label in range(int(labels.max()) + 1)]
     tissues = np.array(table, np.uint8)[labels] * vessel.wall
     if names.method in ("rules", "examples"):
-        _settle_rim(tissues, (labels > 0) & ~vessel.interior, vessel, codes.get(names.baseline or ""))
+        settle_rim(tissues, (labels > 0) & ~vessel.interior, vessel, codes.get(names.baseline or ""))
     tissues[vessel.lumen] = codes.get(LUMEN, 0)
     return tissues
-
-
-def _settle_rim(tissues: NDArray, rims: NDArray, vessel: Vessel, baseline: int | None) -> None:
-    """Undo the names that partial volume gives to the wall's rim.
-
-    Next to black blood or air a fibrous voxel looks calcified, and next to fat it looks like
-    hemorrhage. So a rim voxel keeps its tissue only where that tissue continues into the interior.
-    Otherwise it gets the baseline tissue or, with none, that of the interior beside it.
-    """
-    thin = vessel.shrink(vessel.shrink(~vessel.interior))
-    for plane, rim, interior, alone in zip(tissues, rims, vessel.interior, thin, strict=True):
-        if interior.any():
-            inward = plane[*ndimage.distance_transform_edt(~interior, vessel.spacing[1:], False, True)]
-            changed = rim & ~alone & (plane != inward)
-            plane[changed] = baseline or inward[changed]
-    if baseline:
-        tissues[rims & thin] = baseline
 
 
 def _corrected(result: Result, names: list[str], vessel: Vessel) -> NDArray:

@@ -94,11 +94,11 @@ class Rules:
     def blind_spots(self, contrasts: Collection[str]) -> list[str]:
         """A sentence for each tissue that these contrasts cannot show."""
         sought = self.sought(contrasts)
-        missed = {rule.name: rule for rule in self.tissues if rule.name not in sought}
+        missed = {rule.name: rule for rule in reversed(self.tissues) if rule.name not in sought}
         return [
             f"Without {' or '.join(rule.lacks(contrasts))}, {name} cannot be told apart from "
             f"{rule.resembles or self.baseline or 'other tissues'} and is not reported."
-            for name, rule in missed.items()
+            for name, rule in reversed(missed.items())
         ]
 
 
