@@ -160,7 +160,7 @@ def test_the_command_pools_a_table_of_two_specimens(tmp_path, capsys):
     Image.fromarray(ring(shape=(99, 99), turn=22.5)[:, ::-1]).save(tmp_path / "one.png")
     Image.fromarray(10 * ring(core=(7, 8), shape=(80, 99))).save(tmp_path / "two.png")
     (tmp_path / "sections.csv").write_text(
-        "Reference;Result;Slice;Offset (mm);Bifurcation;Angle;Mirror;Names\n"
+        "Reference;Result;Slice;Offset (mm);Bifurcation;Angle;Mirror;Names;Stain\n"
         "one.png;a.nii;2;;;22,5;yes;\n"
         "two.png;b.nii;;-4;2;;no;10=lumen, 20=fibrous, 30=necrotic core, 40=calcification\n"
     )
@@ -224,7 +224,9 @@ def test_bad_input_is_named(section, options, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("reference,mirrored\na.png,yes\n", "unknown column 'mirrored'"),
+        ("reference,mirrored\na.png,yes\n", "rename the column 'mirrored'"),
+        ("reference,Rotation\na.png,30\n", "rename the column 'Rotation'"),
+        ("reference,angel\na.png,30\n", "rename the column 'angel'"),
         ("reference,slice\n", "0 sections"),
         ("reference,slice\n\n,3\n", "line 3: the reference is empty"),
         ("reference,center_row\na.png,3\n", "line 2: center must be"),

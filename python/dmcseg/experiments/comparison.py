@@ -72,7 +72,7 @@ class Comparison:
         with io.staged_folder(folder, overwrite) as stage:
             write_comparison(stage / "comparison.png", self)
             io.write_json(stage / "comparison.json", self.summary())
-            io.write_csv(stage / "lost.csv", rows)
+            io.write_csv(stage / "lost.csv", rows, ("contrast", "label", "taken_for", "voxels"))
             io.write_labels(stage / "labels.nii.gz", self.combined.labels, study)
             for number, single in enumerate(self.singles.values(), 1):
                 io.write_labels(stage / f"labels-{number}.nii.gz", single.labels, study)

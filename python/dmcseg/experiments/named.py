@@ -35,7 +35,11 @@ class Named:
 
 def checked_names(what: str, names: Any) -> dict[int, str]:
     if not isinstance(names, Mapping) or not all(
-        isinstance(code, Integral) and int(code) >= 0 and isinstance(name, str) and plain_name(name)
+        isinstance(code, Integral)
+        and int(code) >= 0
+        and isinstance(name, str)
+        and name.isprintable()
+        and plain_name(name)
         for code, name in names.items()
     ):
         raise InputError(f"{what} must give a tissue for each label, as in {{1: 'fibrous'}}, not {names!r}")

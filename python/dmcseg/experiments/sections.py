@@ -1,5 +1,6 @@
 """What pairs a reference section with a slice, and the table that lists such pairs."""
 
+import difflib
 import math
 import os
 import re
@@ -15,7 +16,7 @@ from ..tables import Row, read_table
 MAX_SECTIONS = 10_000
 _NUMBERS = ("slice", "offset_mm", "bifurcation", "angle", "center_row", "center_column")
 _COLUMNS = ("reference", "result", "mirror", "names", *_NUMBERS)
-_FREE_COLUMNS = ("id", "note", "notes", "comment", "comments")
+_LOOKALIKES = re.compile("mirror|flip|angle|rotat|degree|offset|bifurc|slice_(n|i)|cent(er|re)_|label")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -81,11 +82,14 @@ def parse_names(text: str) -> dict[int, str]:
 def read_sections(path: str | os.PathLike[str]) -> list[Section]:
     """A section for each row of a CSV file. Its paths are relative to it."""
     table = read_table(path, key="reference")
-    # A misspelled "mirror" or "angle" would otherwise give wrong scores and no sign of it.
-    if unknown := [typed for name, typed in table.columns.items() if name not in _COLUMNS + _FREE_COLUMNS]:
-        raise InputError(
-            f"{path} has the unknown column {unknown[0]!r}; use {', '.join(_COLUMNS)}, id or notes"
-        )
+    for name, typed in table.columns.items():
+        # Passing over a misspelled "mirror" or "angle" would give wrong scores and no sign of it.
+        if name not in _COLUMNS and (
+            _LOOKALIKES.search(name) or difflib.get_close_matches(name, _COLUMNS, 1, 0.8)
+        ):
+            raise InputError(
+                f"{path}: rename the column {typed!r}; those that count are {', '.join(_COLUMNS)}"
+            )
     return [_section(row, Path(path).parent) for row in table.rows]
 
 
