@@ -26,6 +26,9 @@ POOLING = 0.5
 """The share of the common covariance in each class's own. A border blurred by partial volume lies halfway
 between two tissues; with covariances of their own alone, the broader class would take all of the blur."""
 
+FINAL=2
+FPOOL=.5
+FPRIOR=1
 STRAY = 3.0
 """A voxel this many top radii from every seed is an outlier, and describes no class."""
 
@@ -116,6 +119,9 @@ def find_classes(
     labels, gaussians = _split_up_to(n_classes or 1, sample, labels, control)
 
     if settings.refinement.covariances:
+        for _ in range(FINAL):
+            blended = (1 - FPOOL) * gaussians.covariances + FPOOL * gaussians.pooled()
+            labels, gaussians = sample.fit(Gaussians(gaussians.weights**FPRIOR, gaussians.means, blended).classify(sample.values, control)[0] * (labels > 0), control)
         blended = (1 - POOLING) * gaussians.covariances + POOLING * gaussians.pooled()
         return Classes(Gaussians(gaussians.weights, gaussians.means, blended)), density.radii, modes.notes()
     # As published: one variance for all, in the space that was searched.

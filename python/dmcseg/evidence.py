@@ -31,7 +31,7 @@ W = dict(
     z=0.5,
     big=0.1,
     zh=8,
-    zl=2,
+    zl=2, few=0,
 )
 
 USUAL_CONTRAST = 0.3
@@ -46,6 +46,7 @@ def weigh(
     space: Space,
     significance: float,
     control: Control,
+    total=None,
 ) -> NDArray[np.float64]:
     """The evidence for each pair of rows of `classes`."""
     a, b = pairs
@@ -72,7 +73,7 @@ def weigh(
     contrast = (2 * np.abs(signal[a] - signal[b]) / (np.abs(signal[a]) + np.abs(signal[b]) + 1e-9)).max(
         axis=1
     )
-    share = np.minimum(classes.weights[a], classes.weights[b]) / classes.weights.sum()
+    share = np.minimum(classes.weights[a], classes.weights[b]) / (total or classes.weights.sum())
     return (
         W["valley"] * valley.clip(0, 5)
         + W["apart"] * apart
@@ -80,6 +81,7 @@ def weigh(
         + W["border"] * border.clip(max=1.5)
         + W["texture"] * np.abs(roughness[a] - roughness[b]).clip(max=1.5)
         + W["contrast"] * np.log(contrast.clip(0.08, 1) / USUAL_CONTRAST)
+        - W["few"] / np.sqrt(np.minimum(classes.weights[a], classes.weights[b]))
         - W["rarity"] * np.log(W["big"] / share).clip(min=0)
     )
 

@@ -109,7 +109,7 @@ class Search(_Checked):
 class Valley(_Checked):
     """What must lie between two centers for both to stay."""
 
-    ratio: float = _between(1.1, 1)
+    ratio: float = _between(1.05, 1)
     """The lower peak over the lowest density between the two. Higher: fewer classes."""
     step: float = _between(0.75, 0.01, 1)
     """The distance between density samples along a line, in radii."""
@@ -121,7 +121,7 @@ class Valley(_Checked):
     """In images, weigh each pair of classes by the profile along the axis that separates them."""
     evidence: float = _between(1.35, 0)
     """The evidence that such a pair needs. Higher: fewer classes."""
-    rim: float = _between(0.45, 0, 1)
+    rim: float = _between(0.55, 0, 1)
     """A minor class whose voxels have less than this share of like neighbors is partial volume, and goes."""
 
 
@@ -133,11 +133,11 @@ class Refinement(_Checked):
     """Give each class its own covariance in the data term, and label voxels by that term."""
     neighbors: int = _between(1, 1, 64)
     """The k of the k-nearest-neighbor assignment."""
-    beta: float = _between(1.5, 0, 1000)
+    beta: float = _between(1.0, 0, 1000)
     """U_N: the cost of each neighbor with another label. Higher: smoother regions."""
     edge: float = _between(0.5, 0, 1)
     """U_E: the share of that cost that a strong image edge lifts."""
-    sweeps: int = _between(4, 0, 1000)
+    sweeps: int = _between(2, 0, 1000)
     """The most sweeps over the voxels on class borders."""
     speck: int = _between(3, 0, 256)
     """Regions of at most this many voxels join a neighboring region."""

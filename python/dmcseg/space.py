@@ -9,7 +9,7 @@ from .features import Features
 
 SPREAD_SHARE = 0.35
 """In each direction, the smallest radius is this share of the data's spread ..."""
-NOISE_FLOOR, NOISE_CEILING = 0.7, 4.0
+NOISE_FLOOR, NOISE_CEILING = 0.7, 8.0
 """... but no less than this share of the noise left after smoothing, nor more than this much raw noise."""
 
 

@@ -1,0 +1,56 @@
+"""Partial volume: a thin rim of mixed voxels can be a peak of the density, but it is no tissue."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .control import Control
+from .features import Features
+from .gaussians import Gaussians
+from .sample import Sample
+
+MINOR = 0.1
+"""Only classes with less than this share of the voxels are suspect."""
+INTERIOR = 0.7
+"""A voxel is inside a region if more than this share of its neighbors have its label."""
+CORE = 0.1
+"""A thin class keeps its interior voxels if they are at least this share of it."""
+GROW = 1
+JOIN = 1
+
+
+def redraw(
+    features: Features,
+    sample: Sample,
+    labels: NDArray[np.uint8],
+    classes: Gaussians,
+    thin: float,
+    control: Control,
+) -> NDArray[np.uint8]:
+    """Give the minor classes the voxels that they win, less their rims, which join the region next door.
+
+    A class is a rim if its voxels have less than a `thin` share of like neighbors. A small tissue and a rim
+    can have the same intensities, so only the rim's voxels go.
+    """
+    minor = np.concatenate([[False], classes.weights < MINOR * classes.weights.sum()])
+    minor[classes.weights.argmax() + 1] = False
+    if not minor.any():
+        return labels
+    won = classes.classify(sample.values, control)[0]
+    asked = np.flatnonzero((minor[won] | minor[labels]) & (labels > 0))
+    own, weights, steps = won[asked], sample.weights[asked], features.grid.steps(features.grid.fine_axes)
+    values = features.values.take((sample.voxels[asked] + steps[:, None]).ravel(), axis=1, mode="clip")
+    around = classes.classify(values, control)[0].reshape(len(steps), -1)
+
+    def mean_by_class(shares: NDArray) -> NDArray:
+        return np.bincount(own, weights * shares, len(minor)) / np.bincount(own, weights, len(minor)).clip(min=1e-9)
+
+    like = (around == own).sum(axis=0)
+    rim = minor & (mean_by_class(like / (around > 0).sum(axis=0).clip(min=1)) < thin)
+    interior = like > INTERIOR * len(steps)
+    leaving = rim[own] & ~(interior & (mean_by_class(interior) >= CORE)[own])
+    # Of the labels next door, the one with the most voxels overall.
+    size = np.concatenate([[0], classes.weights]) * ~rim
+    next_door = np.take_along_axis(around, size[around].argmax(axis=0)[np.newaxis], axis=0)[0]
+    redrawn = labels.copy()
+    redrawn[asked] = np.where(leaving, np.where(rim[next_door], 0, next_door) * JOIN, own if GROW else labels[asked])
+    return redrawn
