@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from ..control import Control
 from .tissues import LUMEN
 from .vessel import Vessel
 
@@ -15,7 +16,9 @@ PRESENT_MM2 = 1.0
 Row = dict[str, Any]
 
 
-def measure(vessel: Vessel, tissues: NDArray, legend: dict[int, str]) -> tuple[list[Row], list[Row], Row]:
+def measure(
+    vessel: Vessel, tissues: NDArray, legend: dict[int, str], control: Control
+) -> tuple[list[Row], list[Row], Row]:
     """A row per cross-section, a row per wall tissue, and one for the artery. `tissues` is cropped."""
     in_mm = all(vessel.calibrated[1:])
     length, area = ("mm", "mm2") if in_mm else ("px", "px")
@@ -36,6 +39,7 @@ def measure(vessel: Vessel, tissues: NDArray, legend: dict[int, str]) -> tuple[l
 
     slices = []
     for index in np.flatnonzero(tissues.any(axis=(1, 2))).tolist():
+        control.check()
         lumen, wall = vessel.lumen[index], vessel.wall[index]
         counts, in_wall = (
             np.bincount(tissues[index][wall], minlength=max(legend) + 1).tolist(),

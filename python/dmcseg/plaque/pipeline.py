@@ -12,7 +12,7 @@ from ..control import Control, Progress
 from ..errors import InputError
 from ..io.parallel import Part
 from ..pipeline import segment
-from ..settings import Settings
+from ..settings import Settings, Valley, checked
 from ..study import Study
 from . import inputs, naming
 from .analysis import Analysis
@@ -20,6 +20,9 @@ from .measure import measure
 from .rules import BUILT_IN_RULES, load_rules
 from .tissues import LUMEN, make_legend
 from .vessel import Vessel
+
+ARTERY_VALLEY = Valley(evidence=0.8, rim=0)
+"""Keeps thin and doubtful classes. Naming mends a split tissue, but not a small one that was lost."""
 
 
 def analyze(
@@ -56,6 +59,7 @@ def analyze(
         examples: A small mask for each tissue name, in place of rules.
         register: Whether to correct motion between the contrasts.
         fixed: The contrast that the masks were drawn on, if not the first.
+        settings: For an artery, a `valley` left at its default gives way to one that keeps more classes.
 
     The other arguments are those of `dmcseg.segment`.
     """
@@ -76,6 +80,10 @@ def analyze(
         raise InputError("a muscle mask serves only rules that compare to muscle; leave it out")
     if muscle is None and needs_muscle and specimen is not None:
         raise InputError('the rules compare to "muscle" and a specimen has none; give a mask of a reference')
+
+    settings = checked(settings)
+    if specimen is None and settings.valley == Valley():
+        settings = dataclasses.replace(settings, valley=ARTERY_VALLEY)
 
     notes: list[str] = []
     lumen, wall, muscle = inputs.load_masks(
@@ -108,7 +116,7 @@ def analyze(
     tissues = naming.paint(result.labels, found, legend, vessel)
 
     control.report("measuring", 0.9)
-    slices, composition, artery = measure(vessel, tissues, legend)
+    slices, composition, artery = measure(vessel, tissues, legend, control)
     control.report("measuring", 1.0)
     return Analysis(
         result=result,

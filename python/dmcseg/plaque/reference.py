@@ -32,22 +32,31 @@ def relative_to_muscle(
     images: Mapping[str, NDArray], vessel: Vessel, muscle: NDArray | None, control: Control
 ) -> tuple[NDArray, NDArray[np.bool_]]:
     """Return (*shape, contrast) signals in which muscle is 1 everywhere, and the muscle used."""
-    signals = np.stack(list(images.values()), axis=-1, dtype=np.float32)
-    signals[~np.isfinite(signals).all(axis=-1)] = np.nan
-    signals /= level(images, signals[vessel.wall], "wall")
-    strides = [math.ceil(length / cells) for length, cells in zip(signals.shape[:3], CELLS, strict=True)]
-    smooth = ndimage.uniform_filter(np.nan_to_num(signals), (1, *(max(s, 2) | 1 for s in strides[1:]), 1))
-    outside = vessel.shrink(vessel.shrink(~(vessel.wall | vessel.lumen)))
-    usable = vessel.shrink(signals.min(axis=-1) > 0) & (smooth > 0).all(axis=-1)
-    logs = np.log(smooth, out=np.zeros_like(smooth), where=usable[..., None])
-    bright = usable & (logs.mean(axis=-1) > math.log(NO_SIGNAL))
+    signals = np.stack(list(images.values()), dtype=np.float32)
+    signals[:, ~np.isfinite(signals).all(axis=0)] = np.nan
 
+    def rescale(region: NDArray, what: str) -> None:
+        signals[...] /= level(images, signals[:, region].T, what)[:, None, None, None]
+
+    rescale(vessel.wall, "wall")
+    strides = [math.ceil(length / cells) for length, cells in zip(vessel.wall.shape, CELLS, strict=True)]
+    smooth = ndimage.uniform_filter(np.fmax(signals, 0), (1, 1, *(max(s, 2) | 1 for s in strides[1:])))
+    usable = vessel.shrink(signals.min(axis=0) > 0)
+    logs = np.log(smooth.clip(min=1e-6))
+    outside = vessel.shrink(vessel.shrink(~(vessel.wall | vessel.lumen)))
+    bright = usable & (logs.mean(axis=0) > math.log(NO_SIGNAL))
+
+    control.check()
     field = _coil_field(logs, bright * (outside + 2 * vessel.shrink(vessel.interior)), strides, control)
+    logs -= field
     signals /= np.exp(field)
     if muscle is None:
-        lining = np.log(level(images, signals[_thin_lining(vessel)], "wall"))
-        muscle = _find_muscle(list(images), logs - field - lining, outside & bright, outside.sum())
-    return signals / level(images, signals[muscle], "muscle"), muscle
+        control.check()
+        lining = np.log(level(images, signals[:, _thin_lining(vessel)].T, "wall"))
+        muscle = outside & bright
+        muscle[muscle] = _find_muscle(list(images), logs[:, muscle].T - lining, outside.sum())
+    rescale(muscle, "muscle")
+    return np.moveaxis(signals, 0, -1), muscle
 
 
 def level(names: Mapping[str, object], values: NDArray, what: str) -> NDArray:
@@ -76,7 +85,10 @@ def _coil_field(logs: NDArray, regions: NDArray, strides: list[int], control: Co
     degrees = np.indices([basis.shape[1] for basis in bases])
     terms = (degrees.sum(axis=0) > 0) & (degrees.sum(axis=0) + degrees[0] <= max(DEGREES))
     design = np.einsum("ai,bj,ck->abcijk", *(b[cut] for b, cut in zip(bases, cells, strict=True)))[..., terms]
-    samples, regions = np.concatenate([design, logs[cells]], axis=-1, dtype=np.float32), regions[cells]
+    samples, regions = (
+        np.concatenate([design, np.moveaxis(logs, 0, -1)[cells]], axis=-1, dtype=np.float32),
+        regions[cells],
+    )
     pairs = []
     for axis, lag in ((0, 1), (1, 4), (2, 4)):
         values, region = np.moveaxis(samples, axis, 0), np.moveaxis(regions, axis, 0)
@@ -95,10 +107,10 @@ def _coil_field(logs: NDArray, regions: NDArray, strides: list[int], control: Co
         # The ridge keeps the field flat where no pair tells about it.
         normal = np.einsum("ip,jp->ij", weighted, steps) + 1e-5 * weights.sum() * np.eye(len(fit))
         fit = np.linalg.solve(normal, np.einsum("ip,cp->ic", weighted, changes)).astype(np.float32)
-    field = np.zeros((*terms.shape, fit.shape[1]), np.float32)
-    field[terms] = fit
-    for basis in bases[::-1]:
-        field = np.einsum("ak,ijkc->aijc", basis.astype(np.float32), field)
+    field = np.zeros((len(changes), *terms.shape), np.float32)
+    field[:, terms] = fit.T
+    for basis in bases:
+        field = np.einsum("cijk,ia->cjka", field, basis.T.astype(np.float32, order="C"))
     return field
 
 
@@ -108,13 +120,13 @@ def _thin_lining(vessel: Vessel) -> NDArray[np.bool_]:
     return inner if inner.sum() > 0.1 * vessel.lining.sum() else vessel.wall
 
 
-def _find_muscle(
-    names: list[str], logs: NDArray, candidates: NDArray, surroundings: int
-) -> NDArray[np.bool_]:
-    """The most plentiful uniform tissue whose signal, given in logs over the lining's, suits muscle."""
+def _find_muscle(names: list[str], values: NDArray, surroundings: int) -> NDArray[np.bool_]:
+    """Which voxels are of the most plentiful uniform tissue whose signal suits muscle.
+
+    `values` is (voxel, contrast): the log of the signal over the lining's.
+    """
     bounds = -np.log([WALL_OVER_MUSCLE.get(name, (1e-3, 1e3)) for name in names])
     middle, half_range = bounds.mean(axis=1), (bounds[:, 0] - bounds[:, 1]) / 2
-    values = logs[candidates]
     sample = values[:: len(values) // 400 + 1]
     radius = ALIKE * math.sqrt(len(names))
     modes, near = sample, np.empty((0, 0))
@@ -131,4 +143,4 @@ def _find_muscle(
         )
     # The ends of a credible range count as two standard deviations.
     best = np.argmax(credible * share * np.exp(-2 * np.square(unlikeness).sum(axis=1)))
-    return candidates & (np.linalg.norm(logs - modes[best], axis=-1) < radius)
+    return cdist(modes[[best]], values)[0] < radius
