@@ -29,7 +29,7 @@ def main(args: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("out of memory; crop the images or give a mask", 1)
     except typer.TyperException as error:
-        return _fail(f"{error.format_message()} (see --help)", 2)  # type: ignore[attr-defined]
+        return _fail(f"{error.format_message()} (see --help)", 2)
 
 
 def _fail(message: str, status: int) -> int:

@@ -80,7 +80,8 @@ def _writing(path: str | os.PathLike) -> Iterator[None]:
 
 def _taken(folder: str | os.PathLike, what: str) -> InputError:
     return InputError(
-        f"{str(folder)!r} already holds {what}; choose another folder, or overwrite (--overwrite, overwrite=True)"
+        f"{str(folder)!r} already holds {what}; choose another folder, "
+        "or overwrite (--overwrite, overwrite=True)"
     )
 
 

@@ -8,7 +8,7 @@ from ..errors import InputError
 from .volume import Volume
 
 if TYPE_CHECKING:
-    from .dicom.headers import Subject
+    from .dicom.subject import Subject
 
 
 def check_patient(volumes: Mapping[str, Volume]) -> None:

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 from ..control import Control
 from ..errors import InputError
 from ..study import Study, real_array
-from . import nifti
 from .folder import staged_file
 from .sources import NIFTI
 from .volume import quiet
@@ -35,6 +34,8 @@ def write_labels(path: str | os.PathLike, labels: ArrayLike, study: Study) -> No
         raise InputError(f"cannot write labels as {name!r}; end the name in .nii.gz, .nii, .nrrd or .mha")
     with staged_file(path) as scratch:
         if name.endswith(NIFTI):
+            from . import nifti
+
             nifti.write(scratch, array, study.affine, Control(), labels=True)
         else:
             from . import itk
@@ -46,6 +47,8 @@ def write_image(
     path: str | os.PathLike, values: NDArray, study: Study, control: Control | None = None
 ) -> None:
     """Write an image, or several along a first axis, as float32 NIfTI."""
+    from . import nifti
+
     if values.ndim > len(study.shape):
         values = values.reshape(len(values), -1, *study.shape[-2:])
     with staged_file(path) as scratch:

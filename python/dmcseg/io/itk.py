@@ -95,11 +95,11 @@ def _header(path: Path, nrrd: bool) -> tuple[dict[str, str], int]:
 
 
 def _segments(image: sitk.Image, layer: int) -> dict[int, str]:
-    """3D Slicer's names for the labels in a layer. Its older files keep each segment in a layer of its own."""
+    """3D Slicer's names for the labels in a layer. Its older files give each segment its own layer."""
     tags = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    numbers = [found[1] for key in tags if (found := re.fullmatch(r"Segment(\d+)_Name", key))]
+    numbers: list[str] = [found[1] for key in tags if (found := re.fullmatch(r"Segment(\d+)_Name", key))]
     return {
         int(tags.get(f"Segment{number}_LabelValue", 1)): tags[f"Segment{number}_Name"]
         for number in numbers
-        if int(tags.get(f"Segment{number}_Layer", number)) == layer
+        if int(tags.get(f"Segment{number}_Layer") or number) == layer
     }

@@ -1,6 +1,5 @@
 """Work on several contrasts within one call's threads, deadline and progress."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -35,9 +34,8 @@ def each(
     work: Callable[[Item, Control], Outcome], items: Sequence[Item], control: Control, threaded: bool = True
 ) -> list[Outcome]:
     """Map `work` over `items`, in order. The threads end with the call, so a later fork is safe."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     count = len(items)
-    workers = min(control.threads or cores, count) if threaded else 1
+    workers = min(control.threads, count) if threaded else 1
     if workers <= 1:
         return [work(item, Part(control, (n / count, (n + 1) / count))) for n, item in enumerate(items)]
     from concurrent.futures import ThreadPoolExecutor

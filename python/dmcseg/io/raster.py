@@ -11,6 +11,15 @@ from ..limits import check_size
 from ..study import real_array
 from .volume import DEFLATE_RATIO, Volume, check_stored
 
+RATIOS = {
+    "raw": 1,
+    "packbits": 64,
+    "tiff_lzw": 2731,
+    "PNG": DEFLATE_RATIO,
+    "tiff_adobe_deflate": DEFLATE_RATIO,
+}
+"""The most that each compression can expand."""
+
 
 def read_npy(path: Path, control: Control) -> list[Volume]:
     with path.open("rb") as file:
@@ -41,9 +50,10 @@ def read_picture(path: Path, control: Control) -> list[Volume]:
     with picture:
         size, count = picture.size, getattr(picture, "n_frames", 1)
         check_size("the image", (count, *size))
-        if picture.format == "PNG" or picture.info.get("compression") == "raw":
-            ratio = DEFLATE_RATIO if picture.format == "PNG" else 1
-            check_stored(count * size[0] * size[1] // 8, path.stat().st_size, ratio)
+        if ratio := RATIOS.get(str(picture.info.get("compression", picture.format))):
+            # The least that a pixel of this mode can take in a file.
+            bits = 1 if picture.mode in ("1", "L", "P") else 16
+            check_stored(count * size[0] * size[1] * bits // 8, path.stat().st_size, ratio)
         pages = []
         for page in ImageSequence.Iterator(picture):
             control.check()

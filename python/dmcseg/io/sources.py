@@ -10,7 +10,7 @@ import numpy as np
 
 from ..control import Control
 from ..errors import InputError
-from . import nifti, raster
+from . import raster
 from .volume import Volume, reading
 
 if TYPE_CHECKING:
@@ -83,6 +83,8 @@ def is_dicom(source: Source) -> bool:
 def _read(source: Source, control: Control) -> list[Volume]:
     name = source.name.lower() if isinstance(source, Path) and source.is_file() else ""
     if name.endswith(NIFTI):
+        from . import nifti
+
         return nifti.read(source, control)
     if name.endswith(ITK):
         from . import itk

@@ -15,10 +15,12 @@ from ..errors import InputError
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_csv(path: str | os.PathLike, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Write rows under a header of all their keys, in order of first use. None and NaN are empty cells."""
+def write_csv(
+    path: str | os.PathLike, rows: Iterable[Mapping[str, Any]], columns: Iterable[str] = ()
+) -> None:
+    """Write rows under `columns` and any further keys of theirs. None and NaN are empty cells."""
     rows = list(rows)
-    columns = list(dict.fromkeys(key for row in rows for key in row))
+    columns = list(dict.fromkeys([*columns, *(key for row in rows for key in row)]))
     with Path(path).open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))

@@ -77,7 +77,7 @@ def reading(what: str) -> Iterator[None]:
             yield
     except InputError as error:
         raise InputError(f"{what}: {error}") from None
-    except Error:
+    except (Error, ImportError):
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
@@ -90,7 +90,7 @@ def reading(what: str) -> Iterator[None]:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Silence the format libraries. Unlike `warnings.catch_warnings`, this may overlap among threads."""
-    rule = ("ignore", None, Warning, re.compile(r"pydicom|highdicom|PIL|dmcseg\.io"), 0)
+    rule = ("ignore", None, Warning, re.compile(r"pydicom|highdicom|nibabel|PIL|dmcseg\.io"), 0)
     filters: list = warnings.filters  # type: ignore[assignment]
     filters.insert(0, rule)
     try:

@@ -55,8 +55,8 @@ def correct_maps(
 
     def correct(name: str, part: Control) -> tuple[NDArray, str]:
         far = not same_frame(volumes[still], volumes[name])
-        pair = [(volumes[key].stack, maps[key] @ region.to_index) for key in (still, name)]
-        motion = find_motion(*pair, region, far, part)
+        target, source = [(volumes[key].stack, maps[key] @ region.to_index) for key in (still, name)]
+        motion = find_motion(target, source, region, far, part)
         if motion is None and far:
             raise InputError(
                 f"contrast {name!r} is from another visit and could not be aligned with {still!r}"

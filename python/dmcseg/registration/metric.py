@@ -40,7 +40,7 @@ class Metric:
         method.SetMetricAsMattesMutualInformation(BINS)
         method.SetMetricFixedMask(_image(where.astype(np.uint8), self.box, self._known))
         method.SetMetricSamplingStrategy(method.RANDOM)
-        method.SetMetricSamplingPercentage(SAMPLES / max(np.count_nonzero(where), SAMPLES), seed=1)
+        method.SetMetricSamplingPercentage(SAMPLES / max(int(where.sum()), SAMPLES), seed=1)
         # The gradient filters need four slices.
         method.MetricUseFixedImageGradientFilterOff()
         method.MetricUseMovingImageGradientFilterOff()

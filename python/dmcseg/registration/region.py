@@ -19,7 +19,7 @@ SHADING_MM = 1.5
 
 @dataclass(frozen=True)
 class Region:
-    """The space of registration: mm along the grid's (slice, row, column), from the center of a mask's box."""
+    """The space of registration: mm along (slice, row, column), from the center of a mask's box."""
 
     center: NDArray
     """As indices of the grid."""
@@ -96,9 +96,9 @@ class Box:
         )
 
 
-def bounds(mask: NDArray[np.bool_]) -> NDArray:
+def bounds(mask: NDArray) -> NDArray:
     """The first and the last index at which a 3-D mask is set, along each axis."""
-    plane = mask.any(axis=0)
+    plane = np.asarray(mask.any(axis=0))
     used = mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0)
     return np.array([np.flatnonzero(along)[[0, -1]] for along in used]).T
 

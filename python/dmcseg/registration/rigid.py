@@ -118,7 +118,7 @@ def _edge_shift(
         gathered = box_sum(gathered, axis, radius) / box_sum(np.ones_like(scores), axis, radius)
     peak = np.array(np.unravel_index(gathered.argmax(), scores.shape))
     under = moving[tuple(map(slice, peak, peak + fixed.shape))]
-    least = np.clip(CHANCE / np.sqrt(max(np.count_nonzero(fixed * under), 1)), 0.1, 0.5)
+    least = np.clip(CHANCE / np.sqrt(np.count_nonzero(fixed * under) + 1), 0.1, 0.5)
     match = scores.max() > least * np.sqrt(np.square(fixed).sum() * np.square(under).sum()) > 0
     return peak - reach if match else None
 

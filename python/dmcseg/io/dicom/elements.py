@@ -4,17 +4,20 @@ pydicom leaves an element as bytes until it is asked for, and then validates it.
 bytes, which is many times faster and accepts what scanners write in breach of the standard.
 """
 
+import functools
 import math
 import struct
 from collections.abc import Iterable
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.charset import TEXT_VR_DELIMS, convert_encodings, decode_bytes
-from pydicom.datadict import DicomDictionary, keyword_dict
+from pydicom.charset import convert_encodings, decode_bytes
+from pydicom.datadict import dictionary_VR, keyword_dict
 from pydicom.multival import MultiValue
+from pydicom.valuerep import TEXT_VR_DELIMS
 
 BINARY = {"US": "H", "UL": "L", "FD": "d", "FL": "f", "SS": "h"}
+_vr = functools.cache(dictionary_VR)
 
 
 class Elements:
@@ -25,6 +28,12 @@ class Elements:
 
     def __contains__(self, keyword: str) -> bool:
         return keyword_dict[keyword] in self.by_tag
+
+    def drop_cut_values(self) -> None:
+        """Forget the element in which a truncated file ended."""
+        for tag, element in list(self.by_tag.items()):
+            if element.is_raw and len(element.value or b"") != element.length:
+                del self.by_tag[tag]
 
     def raw(self, keyword: str) -> bytes | str:
         """Bytes as they were stored, or text if pydicom has converted them. Empty if absent."""
@@ -46,7 +55,7 @@ class Elements:
         tag = keyword_dict[keyword]
         if tag not in self.by_tag:
             return None
-        value, code = self.raw(keyword), BINARY.get(DicomDictionary[tag][0])
+        value, code = self.raw(keyword), BINARY.get(_vr(tag))
         try:
             if code and isinstance(value, bytes):
                 order = "<" if self.by_tag[tag].is_little_endian else ">"

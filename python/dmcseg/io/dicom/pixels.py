@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import dcmread, uid
 from pydicom.encaps import generate_frames
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 
 from ...control import Control
 from ...errors import Error, InputError
-from .headers import PIXEL_KEYWORDS, Frame, Instance
+from .frames import Frame, Instance
 from .stack import Stack
+from .storage import PIXEL_KEYWORDS
 
 # Left to itself pydicom tries GDCM first, which is slower and prints its complaints.
 PLUGINS = {
@@ -98,10 +99,14 @@ def _decode_file(instance: Instance, offsets: list[int]) -> Iterator[NDArray]:
     syntax = uid.UID(instance.syntax)
     try:
         data, options = _stored(instance)
-        if not syntax.is_encapsulated:
-            yield from _uncompressed(data, syntax, options, offsets)
-            return
         decoder = get_decoder(syntax)
+        if not syntax.is_encapsulated:
+            for offset in offsets:
+                if options["bits_allocated"] == 1:
+                    yield _single_bits(data, (options["rows"], options["columns"]), offset)
+                else:
+                    yield decoder.as_array(data, index=offset, raw=True, **options)[0]
+            return
         encoded = list(generate_frames(data, number_of_frames=options["number_of_frames"]))
         for offset in offsets:
             _check_codestream(encoded[offset], syntax, options)
@@ -133,26 +138,12 @@ def _stored(instance: Instance) -> tuple[bytes, dict[str, Any]]:
     return source[keyword].value, options | {"pixel_keyword": keyword, "pixel_vr": source[keyword].VR}
 
 
-def _uncompressed(
-    data: bytes, syntax: uid.UID, options: dict[str, Any], offsets: list[int]
-) -> Iterator[NDArray]:
-    bits, shape = options["bits_allocated"], (options["rows"], options["columns"])
+def _single_bits(data: bytes, shape: tuple[int, int], offset: int) -> NDArray:
+    """Such frames follow each other with no padding, so one may start within a byte, where pydicom errs."""
     size = shape[0] * shape[1]
-    if bits == 1:  # Frames of single bits follow each other with no padding.
-        for offset in offsets:
-            start, skip = divmod(offset * size, 8)
-            packed = np.frombuffer(data, np.uint8, (skip + size + 7) // 8, start)
-            yield np.unpackbits(packed, bitorder="little")[skip : skip + size].reshape(shape)
-        return
-    kind = "f" if options["pixel_keyword"] != "PixelData" else "i" if options["pixel_representation"] else "u"
-    dtype = np.dtype(f"{'<' if syntax.is_little_endian else '>'}{kind}{bits // 8}")
-    if bits == 8 and not syntax.is_little_endian and options["pixel_vr"] == "OW":
-        data = np.frombuffer(data, np.uint16).byteswap().tobytes()
-    unused = 0 if kind == "f" else bits - options["bits_stored"]
-    for offset in offsets:
-        pixels = np.frombuffer(data, dtype, size, offset * size * dtype.itemsize).reshape(shape)
-        # The bits above the stored ones may hold anything. Shifting back down also extends the sign.
-        yield (pixels << unused) >> unused if unused else pixels
+    start, skip = divmod(offset * size, 8)
+    packed = np.frombuffer(data, np.uint8, (skip + size + 7) // 8, start)
+    return np.unpackbits(packed, bitorder="little")[skip : skip + size].reshape(shape)
 
 
 def _check_codestream(data: bytes, syntax: uid.UID, options: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """DICOM SEG output, through highdicom."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import highdicom as hd
 import numpy as np
@@ -14,7 +14,7 @@ from ... import __version__
 from ...control import Control
 from ...errors import InputError
 from ..volume import LPS_TO_RAS
-from .headers import Frame
+from .frames import Frame
 from .series import Series
 from .stack import Stack
 
@@ -96,9 +96,9 @@ def _stand_ins(series: Series, stack: Stack) -> list[Dataset]:
     lps = (LPS_TO_RAS @ stack.affine)[:3]
     steps = np.linalg.norm(lps[:, :3], axis=0)
     along_column, along_row = (lps[:, 1:3] / steps[1:]).T
-    between = abs(np.cross(along_row, along_column) @ lps[:, 0])
+    between = float(abs(np.cross(along_row, along_column) @ lps[:, 0]))
     first = stack.slices[0][0]
-    common = Dataset()
+    common: Any = Dataset()
     common.update(dict.fromkeys(REQUIRED, ""))
     common.update(
         {
@@ -150,7 +150,7 @@ def _copy_subject(seg: Dataset, series: Series) -> None:
 
 
 def _refer(seg: Dataset, real: Mapping[str, Frame]) -> None:
-    """Point the references at the real frames. Where the source lost its UIDs, there is nothing to refer to."""
+    """Point the references at the real frames, unless de-identification removed their UIDs."""
     instances = dict.fromkeys(frame.instance for frame in real.values())
     known = all(each.sop_instance and each.sop_class and each.series for each in instances)
     if "SourceImageSequence" in seg:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...control import Control
 from ...errors import InputError
-from .headers import VARIANTS, Frame
+from .frames import VARIANTS, Frame
 from .stack import SAME_SLICE_MM, Stack, arrange
 from .subject import Subject
 
@@ -79,8 +79,8 @@ def sort_frames(frames: list[Frame], control: Control) -> list[Series]:
 
 def _volumes(family: list[Frame], control: Control) -> list[Series]:
     # The header of a damaged file may not say which volume of its series it belongs to.
-    stray = [frame for frame in family if frame.instance.problem and frame.position is None]
-    groups = list(_by_geometry(f for f in family if not (f.instance.problem and f.position is None)))
+    stray = [frame for frame in family if not frame.instance.options]
+    groups = list(_by_geometry(frame for frame in family if frame.instance.options))
     if not groups:
         return [_describe(stray, "", _file_problem(stray))]
     main = max(groups, key=lambda group: (not group[0].localizer, len(group)))

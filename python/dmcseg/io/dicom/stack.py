@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...limits import check_size
 from ..volume import LPS_TO_RAS, unit_grid
-from .headers import Frame
+from .frames import Frame
 
 SAME_SLICE_MM = 0.025
 JITTER_MM = 0.1

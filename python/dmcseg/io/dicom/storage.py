@@ -1,0 +1,70 @@
+"""How and where a DICOM file stores its pixels."""
+
+import os
+import struct
+from typing import IO, Any
+
+from ...errors import InputError
+from ...limits import check_size
+from .elements import Elements
+
+PIXEL_OPTIONS = {
+    "rows": "Rows",
+    "columns": "Columns",
+    "samples_per_pixel": "SamplesPerPixel",
+    "bits_allocated": "BitsAllocated",
+    "bits_stored": "BitsStored",
+    "pixel_representation": "PixelRepresentation",
+    "number_of_frames": "NumberOfFrames",
+}
+"""The names by which pydicom's decoders take these attributes."""
+PIXEL_KEYWORDS = {0x0010: "PixelData", 0x0008: "FloatPixelData", 0x0009: "DoubleFloatPixelData"}
+UNDEFINED_LENGTH = 0xFFFFFFFF
+
+
+def pixel_options(top: Elements) -> dict[str, Any]:
+    options: dict[str, Any] = {key: top.integer(keyword) for key, keyword in PIXEL_OPTIONS.items()}
+    options["number_of_frames"] = options["number_of_frames"] or 1
+    options["samples_per_pixel"] = options["samples_per_pixel"] or 1
+    options["bits_stored"] = options["bits_stored"] or options["bits_allocated"]
+    options["photometric_interpretation"] = top.text("PhotometricInterpretation") or "MONOCHROME2"
+    return options
+
+
+def check_supported(top: Elements, options: dict[str, Any]) -> None:
+    """Like `locate_pixels`, this raises EOFError if the header ends early."""
+    if not (options["rows"] and options["columns"] and options["bits_allocated"]):
+        raise EOFError
+    check_size("claims an image that", (options["number_of_frames"], options["rows"], options["columns"]))
+    if "MOSAIC" in top.text("ImageType"):
+        raise InputError("is a Siemens mosaic, a sheet of tiled slices; convert it to NIfTI with dcm2niix")
+    gray = options["photometric_interpretation"].startswith("MONO") or "SegmentSequence" in top
+    if options["samples_per_pixel"] != 1 or not gray:
+        raise InputError("is a color image")
+    if "ModalityLUTSequence" in top:
+        raise InputError("maps its values through a lookup table, which is not supported")
+    if options["number_of_frames"] > 1 and "PerFrameFunctionalGroupsSequence" not in top:
+        raise InputError("has several frames but no position for each")
+
+
+def locate_pixels(file: IO[bytes], order: str, implicit: bool, options: dict[str, Any]) -> tuple[int, int]:
+    """Find the pixels, whose element comes next in the file, and check that all of them are there."""
+    size = os.fstat(file.fileno()).st_size
+    try:
+        layout = struct.Struct(order + ("HH0sL" if implicit else "HH2s2xL"))
+        _, element, vr, length = layout.unpack(file.read(layout.size))
+        options.update(pixel_keyword=PIXEL_KEYWORDS[element], pixel_vr=vr.decode() or "OW")
+        start = file.tell()
+        if length == UNDEFINED_LENGTH:
+            # Compressed pixels are a chain of items, which an element E0DD ends.
+            while (item := struct.unpack("<HHL", file.read(8)))[1] != 0xE0DD:
+                file.seek(item[2], os.SEEK_CUR)
+            return start, file.tell() - 8 - start
+    except (struct.error, KeyError):
+        if "pixel_keyword" not in options:
+            raise EOFError from None
+        raise InputError("is truncated") from None
+    bits = options["number_of_frames"] * options["rows"] * options["columns"] * options["bits_allocated"]
+    if start + length > size or 8 * length < bits:
+        raise InputError("is truncated: it holds fewer pixels than its header claims")
+    return start, length
