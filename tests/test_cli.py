@@ -48,7 +48,7 @@ def test_segment_writes_its_files_and_prints_the_classes(tmp_path, capsys):
 
 def test_mask_classes_formats_and_extra_images(tmp_path):
     save_nifti(tmp_path / "mask.nii", (TRUTH < 3).astype(np.uint8))
-    options = "--mask mask.nii --classes 2 --format nrrd --save-probabilities --save-shading --no-report"
+    options = "--mask mask.nii --n-classes 2 --format nrrd --save-probabilities --save-shading --no-report"
     segment(*PAIR, *options.split(), "--threads", "1", "--timeout", "60")
     extra = {"labels.nrrd", "probabilities.nii.gz", "shading-1-T1.nii.gz", "shading-2-T2.nii.gz"}
     assert names(tmp_path / "out") == USUAL - {"labels.nii.gz", "report.html"} | extra
@@ -145,7 +145,7 @@ def test_the_siemens_export(shared_data, tmp_path):
         ("t1.nii.gz --settings t2.nii.gz", "not TOML"),
         ("t1.nii.gz --model t2.nii.gz", "model"),
         ("t1.nii.gz --spacing 1x1", "--spacing"),
-        ("t1.nii.gz --classes two", "--classes"),
+        ("t1.nii.gz --n-classes two", "--n-classes"),
         ("t1.nii.gz --threads 0", "threads"),
         ("t1.nii.gz --timeout 1e-9", "timeout"),
         ("t1.nii.gz --nonsense", "--nonsense"),

@@ -40,7 +40,7 @@ Fixed = Annotated[
     ),
 ]
 Classes = Annotated[
-    int | None, typer.Option("--classes", metavar="K", help="Give exactly this many classes.")
+    int | None, typer.Option("--n-classes", "--classes", metavar="K", help="Give exactly this many classes.")
 ]
 Published = Annotated[bool, typer.Option("--published", help="Run the published steps with nothing added.")]
 SettingsFile = Annotated[

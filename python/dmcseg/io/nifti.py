@@ -7,6 +7,7 @@ from typing import IO, Any
 import nibabel as nib
 import numpy as np
 from isal import igzip
+from nibabel.arrayproxy import ArrayProxy
 from numpy.typing import NDArray
 
 from ..control import Control
@@ -16,39 +17,30 @@ from .volume import DEFLATE_RATIO, REVERSE_AXES, Volume, check_stored
 
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 """By the code of the unit: meters and microns. Files that give none are in mm."""
-CHUNK = 1 << 22
-"""Bytes read between looks at the clock."""
+CHUNK = 1 << 19
+"""Voxels read between looks at the clock."""
 
 
 def read(path: Path, control: Control) -> list[Volume]:
     """One volume for each position on the fourth axis."""
-    with path.open("rb") as file:
-        zipped = file.peek(2)[:2] == b"\x1f\x8b"
-        stream: Any = igzip.IGzipFile(fileobj=file) if zipped else file
+    zipped = path.suffix.lower() == ".gz"
+    with igzip.open(path) if zipped else path.open("rb") as stream:
         header = _read_header(stream)
-        (shape, count), dtype = _shape(header), header.get_data_dtype()
-        if dtype.kind not in "iuf":
+        (shape, count), stored = _shape(header), header.get_data_dtype()
+        if stored.kind not in "iuf":
             raise InputError("it holds complex or color values; give a magnitude image")
-        start = max(header.get_data_offset(), header.single_vox_offset)
-        size = count * math.prod(shape) * dtype.itemsize
-        check_stored(start + size, path.stat().st_size, DEFLATE_RATIO if zipped else 1)
-        stream.seek(start)
+        start, size = max(header.get_data_offset(), header.single_vox_offset), count * math.prod(shape)
+        check_stored(start + size * stored.itemsize, path.stat().st_size, DEFLATE_RATIO if zipped else 1)
+        scaling = header.get_slope_inter()
+        plain = scaling in ((None, None), (1, 0))
+        proxy = ArrayProxy(stream, ((size,), stored, start, *(() if plain else scaling)), mmap=False)
         # Filled piece by piece, the array takes only as much memory as the file really has pixels.
-        data = np.empty(size, np.uint8)
-        for done in range(0, size, CHUNK):
-            control.check()
-            got = stream.readinto(data[done : done + CHUNK].data)
-            if got < min(CHUNK, size - done):
-                check_stored(size, done + got)
+        values = np.empty(size, stored.newbyteorder("=") if plain else np.result_type(stored, np.float32))
+        for part in control.chunks(size, CHUNK):
+            values[part] = proxy[part]
         stream.read(1)  # Reaching the end is what verifies the gzip checksum.
-    values = data.view(dtype).astype(dtype.newbyteorder("="), copy=False).reshape(count, *shape)
-    slope, intercept = header.get_slope_inter()
-    if slope is not None and (slope, intercept) != (1, 0):
-        values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
-        values *= slope
-        values += intercept
     geometry = _geometry(header, shape)
-    return [Volume(array=array, **geometry) for array in values]
+    return [Volume(array=array, **geometry) for array in values.reshape(count, *shape)]
 
 
 def write(path: Path, array: NDArray, affine: NDArray, control: Control, *, labels: bool = False) -> None:
@@ -72,7 +64,7 @@ def write(path: Path, array: NDArray, affine: NDArray, control: Control, *, labe
 
 
 def _read_header(stream: IO[bytes]) -> Any:
-    """Unchecked, because nibabel's checks print. The extensions are not read."""
+    """Not by `nib.load`, which prints its repairs and passes off a missing voxel size as 1 mm."""
     block = stream.read(nib.Nifti1Header.sizeof_hdr)
     kind = nib.Nifti1Header if nib.Nifti1Header.may_contain_header(block) else nib.Nifti2Header
     block += stream.read(kind.sizeof_hdr - len(block))

@@ -1,0 +1,229 @@
+"""Time reading, writing, resampling, registration and the command line, as Markdown tables.
+
+Inputs are generated. Give the folder of a case (see cases.py) to time the whole command on it too.
+Each figure is the best of a few calls, with the files in the system's cache.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from PIL import Image
+from pydicom import Dataset, FileMetaDataset, uid
+from scipy import ndimage
+
+import dmcseg
+from dmcseg import io
+from dmcseg.phantom import carotid
+
+COMMAND = "import sys; from dmcseg.cli import main; sys.exit(main())"
+READ_AND_SEGMENT = """
+import sys, time, dmcseg
+clock = getattr(time, sys.argv[1])
+start = clock()
+dmcseg.segment(dmcseg.load(sys.argv[3:], sys.argv[2]))
+print(clock() - start)
+"""
+COMPRESSIONS = {"RLE": uid.RLELossless, "JPEG-LS": uid.JPEGLSLossless, "JPEG 2000": uid.JPEG2000Lossless}
+Row = tuple[object, ...]
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    cpu: bool
+    scale: float
+    """The share of the full number of files and slices."""
+
+    def now(self) -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return (
+            time.process_time() + children.ru_utime + children.ru_stime if self.cpu else time.perf_counter()
+        )
+
+    def seconds(self, call: Callable[[], object]) -> float:
+        times: list[float] = []
+        while len(times) < 2 or (len(times) < 7 and sum(times) < 2):
+            start = self.now()
+            call()
+            times.append(self.now() - start)
+        return min(times)
+
+    def count(self, full: int) -> int:
+        return max(round(full * self.scale), 4)
+
+
+def anatomy(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """A noisy 12-bit image of four tissues in blobs, and its labels."""
+    rng = np.random.default_rng(0)
+    coarse = rng.normal(size=[max(length // 16, 2) for length in shape]).astype(np.float32)
+    field = ndimage.zoom(coarse, np.divide(shape, coarse.shape), order=1)
+    labels = np.digitize(field, [-0.4, 0, 0.4]).astype(np.uint8) + 1
+    return labels * np.uint16(400) + rng.integers(0, 64, shape, np.uint16), labels
+
+
+def write_series(folder: Path, values: np.ndarray, number: int = 1, syntax: str | None = None) -> Path:
+    """One classic MR file for each slice, with about as many elements as a scanner writes."""
+    folder.mkdir(parents=True)
+    dataset = Dataset()
+    dataset.update(
+        {
+            "SOPClassUID": uid.MRImageStorage,
+            "Modality": "MR",
+            "ImageType": ["ORIGINAL", "PRIMARY", "M"],
+            "PatientID": "bench",
+            "StudyInstanceUID": "1.2.3.1",
+            "FrameOfReferenceUID": "1.2.3.2",
+            "SeriesInstanceUID": uid.generate_uid(),
+            "SeriesNumber": number,
+            "EchoTime": 10,
+            "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+            "PixelSpacing": [0.5, 0.5],
+            "SliceThickness": 1,
+        }
+    )
+    private = dataset.private_block(0x19, "BENCH", create=True)
+    for element in range(130):
+        private.add_new(element, "LO", f"value {element}")
+    for index, pixels in enumerate(values):
+        dataset.file_meta = FileMetaDataset()
+        dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+        dataset.pop("PixelData", None)
+        dataset.set_pixel_data(pixels, "MONOCHROME2", 12)
+        dataset.InstanceNumber, dataset.ImagePositionPatient = index + 1, [0, 0, index]
+        if syntax:
+            dataset.compress(syntax)
+        dataset.save_as(folder / f"{index}.dcm", enforce_file_format=True)
+    return folder
+
+
+def read_with_itk(folder: Path) -> np.ndarray:
+    reader = sitk.ImageSeriesReader()
+    reader.SetFileNames(reader.GetGDCMSeriesFileNames(str(folder)))
+    return sitk.GetArrayFromImage(reader.Execute())
+
+
+def dicom(bench: Bench) -> Iterator[Row]:
+    yield "DICOM series", "dmcseg.load, s", "SimpleITK, s", "ratio"
+    runs = [("uncompressed", None, 500, 256), ("uncompressed", None, 500, 64)]
+    for name, syntax, slices, side in runs + [(*each, 100, 256) for each in COMPRESSIONS.items()]:
+        values = anatomy((bench.count(slices), side, side))[0]
+        folder = write_series(bench.folder / f"{name}-{side}", values, syntax=syntax)
+        assert np.array_equal(io.read_volume(folder).array, values)
+        ours, theirs = (bench.seconds(partial(read, folder)) for read in (dmcseg.load, read_with_itk))
+        yield f"{len(values)} files of {side}x{side}, {name}", ours, theirs, f"{ours / theirs:.2f}"
+
+
+def listing(bench: Bench) -> Iterator[Row]:
+    yield "Files listed", "s", "ms per file"
+    written, slices = 0, bench.count(200)
+    for series in (1, 10, 100):
+        for number in range(written, series):
+            write_series(bench.folder / "export" / str(number), np.ones((slices, 8, 8), np.uint16), number)
+        written = series
+        spent = bench.seconds(lambda: dmcseg.list_series(bench.folder / "export"))
+        yield f"{series * slices:,}", spent, 1000 * spent / (series * slices)
+
+
+def formats(bench: Bench) -> Iterator[Row]:
+    yield "Format", "size", "read an image, s", "write its labels, s"
+    for shape in ((8, 64, 64), (bench.count(160), 256, 256)):
+        values, labels = anatomy(shape)
+        size = "x".join(map(str, shape))
+        study = dmcseg.load(write_series(bench.folder / size, values))
+        for ending in (".nii", ".nii.gz", ".nrrd", ".mha"):
+            path = bench.folder / f"image{ending}"
+            writing = bench.seconds(partial(io.write_labels, path, labels, study))
+            io.write_labels(path, values, study)
+            yield ending, size, bench.seconds(partial(dmcseg.load, path)), writing
+        np.save(bench.folder / "image.npy", values)
+        first, *rest = map(Image.fromarray, values)
+        first.save(bench.folder / "image.tif", save_all=True, append_images=rest)
+        Image.fromarray(values.reshape(-1, shape[2])).save(bench.folder / "image.png", compress_level=1)
+        for ending in (".npy", ".tif", ".png"):
+            yield ending, size, bench.seconds(partial(dmcseg.load, bench.folder / f"image{ending}")), "-"
+        path = bench.folder / "labels.dcm"
+        segments = {label: io.Segment(str(label), (255, 0, 0)) for label in range(1, 5)}
+        writing = bench.seconds(partial(io.write_seg, path, labels, study, segments))
+        yield "DICOM SEG, 4 segments", size, bench.seconds(partial(io.load_labels, path, study)), writing
+
+
+def alignment(bench: Bench) -> Iterator[Row]:
+    yield "Alignment", "size", "s"
+    oblique = np.array([[0.99, 0.1, 0, 0.3], [-0.1, 0.99, 0, 0.2], [0, 0, 1, 0.5], [0, 0, 0, 1]])
+    for shape in ((8, 64, 64), (bench.count(160), 256, 256)):
+        values, labels = anatomy(shape)
+        first, size = io.Volume(array=values), "x".join(map(str, shape))
+        other, mask = (io.Volume(array=each, affine=first.affine @ oblique) for each in (values, labels > 2))
+        yield "resample a contrast", size, bench.seconds(partial(dmcseg.load, [first, other]))
+        yield "resample a mask", size, bench.seconds(partial(dmcseg.load, first, mask))
+    motion = {"PDW": (2.0, 0.0), "T2W": (-0.9, 1.7), "TOF": (0.45, -0.6)}
+    for shape in ((96, 96), (8, 96, 96), (bench.count(32), 256, 256)):
+        scan = carotid(shape=shape, motion=motion)
+        load = partial(dmcseg.load, scan.contrasts, scan.wall, spacing=scan.spacing, register=True)
+        yield "register three contrasts", "x".join(map(str, shape)), bench.seconds(load)
+
+
+def python(*arguments: object) -> str:
+    # An installed package has its bytecode.
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    return subprocess.check_output([sys.executable, "-c", *map(str, arguments)], env=environment, text=True)
+
+
+def start(bench: Bench) -> Iterator[Row]:
+    yield "In a new process", "s", "over NumPy, s"
+    runs = {"import numpy": ["import numpy"], "import dmcseg": ["import dmcseg"]}
+    runs["dmcseg --help"] = [COMMAND, "--help"]
+    spent = {name: bench.seconds(partial(python, *arguments)) for name, arguments in runs.items()}
+    for name, each in spent.items():
+        yield f"`{name}`", each, each - spent["import numpy"]
+
+
+def command(bench: Bench, case: Path) -> Iterator[Row]:
+    """The baseline is a first call in a new process, so it includes importing the format's reader."""
+    yield f"On {case.name}", "s", "ratio to load and segment"
+    mask = case / "mask.nii.gz"
+    images = sorted(set(case.glob("*.nii.gz")) - {mask, case / "truth.nii.gz"})
+    clock = "process_time" if bench.cpu else "perf_counter"
+    base = min(float(python(READ_AND_SEGMENT, clock, mask, *images)) for _ in range(3))
+    yield "`load` and `segment`, first call", base, "1.00"
+    warm = bench.seconds(lambda: dmcseg.segment(dmcseg.load(images, mask)))
+    yield "`load` and `segment`, later calls", warm, f"{warm / base:.2f}"
+    arguments = ["segment", *images, "--mask", mask, "-o", bench.folder / "out", "--overwrite"]
+    for options in ([], ["--no-report"], ["--save-probabilities", "--save-shading"]):
+        spent = bench.seconds(partial(python, COMMAND, *arguments, *options))
+        yield f"`{' '.join(['dmcseg segment', *options])}`", spent, f"{spent / base:.2f}"
+
+
+def print_table(rows: Iterator[Row]) -> None:
+    for number, row in enumerate(rows):
+        print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
+        print("| --- " * len(row) + "|\n" if number == 0 else "", end="", flush=True)
+    print()
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (dicom, listing, formats, alignment, start)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", type=Path, help="folders of cases")
+    parser.add_argument("--only", nargs="*", choices=tables, default=tables, help="the tables to print")
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of the files and slices to use")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
+    args = parser.parse_args()
+    for table in [*map(tables.get, args.only), *(partial(command, case=case) for case in args.cases)]:
+        with tempfile.TemporaryDirectory() as folder:
+            print_table(table(Bench(Path(folder), args.cpu, args.scale)))
+
+
+if __name__ == "__main__":
+    main()
