@@ -104,14 +104,18 @@ def by_rules(
         "muscle": named(np.ones(len(contrasts))),
         "wall": named(level(contrasts, signals[labels > 0], "wall")),
     }
-    baseline = _baseline_class(rules, by_class, references, labels[vessel.lining])
-    if rules.baseline is not None and baseline is None:
-        notes.append(f"No class that lines the wall fits {rules.baseline}, so nothing was compared with it.")
-    elif rules.baseline is not None and baseline is not None:
-        references[rules.baseline] = by_class[baseline]
+    normal_wall: dict[int, str] = {}
+    if rules.baseline is not None:
+        main, purer = _baseline_classes(rules, by_class, references, labels, vessel)
+        normal_wall = dict.fromkeys(purer, rules.baseline)
+        if main is None:
+            notes.append(f"No class that lines the wall fits {rules.baseline}, so none was compared with it.")
+        else:
+            references[rules.baseline] = by_class[main]
+    classes = {label: rules.name(by_class[mixed.get(label, label)], references) for label in by_class}
     return Names(
         method="rules",
-        classes={label: rules.name(by_class[mixed.get(label, label)], references) for label in by_class},
+        classes=classes | normal_wall,
         sought=rules.sought(contrasts),
         notes=notes,
         baseline=rules.baseline if rules.baseline in rules.sought(contrasts) else None,
@@ -132,6 +136,14 @@ def paint(labels: NDArray, names: Names, legend: Mapping[int, str], vessel: Vess
     return tissues
 
 
+def painted_names(labels: NDArray, tissues: NDArray, legend: Mapping[int, str]) -> dict[int, str]:
+    """The tissue that most of each class became. A class of partial volume loses its own name in the rim."""
+    inside = labels > 0
+    counts = np.zeros((int(labels.max()) + 1, max(legend) + 1), int)
+    np.add.at(counts, (labels[inside], tissues[inside]), 1)
+    return {label: legend[int(row.argmax())] for label, row in enumerate(counts) if row.any()}
+
+
 def _corrected(result: Result, names: list[str], vessel: Vessel) -> NDArray:
     fields = result.shading()
     return np.stack([vessel.crop(result.study.contrasts[n]) / vessel.crop(fields[n]) for n in names], axis=-1)
@@ -148,18 +160,30 @@ def _class_signals(signals: NDArray, labels: NDArray, vessel: Vessel) -> dict[in
     return medians
 
 
-def _baseline_class(
-    rules: Rules, signals: Mapping[int, Signal], references: Mapping[str, Signal], lining: NDArray
-) -> int | None:
-    """The purest class of the tissue that lines the wall. Size is no guide: a core can be larger."""
-    counts = np.bincount(lining[lining > 0], minlength=max(signals) + 1)
+def _baseline_classes(
+    rules: Rules,
+    signals: Mapping[int, Signal],
+    references: Mapping[str, Signal],
+    labels: NDArray,
+    vessel: Vessel,
+) -> tuple[int | None, list[int]]:
+    """The class that lines the wall, to compare others with, and any purer ones of the same tissue.
+
+    Size is no guide: a core can be larger.
+    """
+    sizes, lining, interior = (
+        np.bincount(labels[region & (labels > 0)], minlength=max(signals) + 1)
+        for region in (vessel.wall, vessel.lining, vessel.interior)
+    )
     own = [rule for rule in rules.tissues if rule.name == rules.baseline]
     fitting = [label for label in signals if any(rule.fits(signals[label], references) for rule in own)]
-    most = max(counts[fitting], default=0)
-    if most <= 0.1 * counts.sum():
-        return None
+    most = max(lining[fitting], default=0)
+    if most <= 0.1 * lining.sum():
+        return None, []
     # Blood, muscle and core all darken a fibrous voxel on T2W, so the brightest is the least mixed.
-    return max(
-        (label for label in fitting if counts[label] >= most / 2),
-        key=lambda label: signals[label].get("T2W", counts[label]),
-    )
+    brightness = {label: signals[label].get("T2W", lining[label]) for label in fitting}
+    main = max((label for label in fitting if lining[label] >= most / 2), key=brightness.__getitem__)
+    # Around a large core even that class is mixed, and a stretch of normal wall would pass for loose matrix.
+    normal = (lining >= 0.05 * lining.sum()) & (lining >= sizes / 2) & (interior >= sizes / 3)
+    normal &= sizes[main] < sizes.max() / 2
+    return main, [label for label in fitting if normal[label] and brightness[label] > brightness[main]]

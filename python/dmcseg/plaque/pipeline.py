@@ -125,7 +125,7 @@ def analyze(
         lumen=lumen,
         wall=wall,
         naming="built-in rules" if built_in else found.method,
-        class_names=found.classes,
+        class_names=naming.painted_names(vessel.crop(result.labels), tissues, legend),
         reference=found.reference,
         muscle=found.muscle,
         class_signals=found.signals,
