@@ -33,8 +33,7 @@ class Density:
         cls, points: NDArray[np.float32], radii: tuple[float, ...] | None, limit: int, control: Control
     ) -> "Density":
         """With no `radii`, the ladder starts at 1, or at the cells' edge if `limit` makes that longer."""
-        ones = np.ones(points.shape[1], np.float32)
-        cells, counts, of_point, edge = _core.collapse(points, ones, (radii or [1])[0] / 2, limit, control)
+        cells, counts, of_point, edge = _core.collapse(points, (radii or [1])[0] / 2, limit, control)
         return cls(
             cells, counts, of_point, _core.Tree(cells, counts, control), radii or ladder(max(1.0, edge))
         )

@@ -137,6 +137,5 @@ def _regress(design: NDArray, ratios: NDArray) -> tuple[NDArray, NDArray]:
 
 def _entropy(points: NDArray, control: Control) -> float:
     """Up to a constant, from the counts in unit cells."""
-    ones = np.ones(points.shape[1], np.float32)
-    counts = _core.collapse(np.ascontiguousarray(points, np.float32), ones, 1.0, len(ones), control)[1]
-    return -float((counts * np.log(np.maximum(counts - 1, 0.5))).sum() / len(ones))
+    counts = _core.collapse(np.ascontiguousarray(points, np.float32), 1.0, points.shape[1], control)[1]
+    return -float((counts * np.log(np.maximum(counts - 1, 0.5))).sum() / points.shape[1])

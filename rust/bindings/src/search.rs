@@ -1,8 +1,8 @@
 //! The steps in feature space.
 
-use dmcseg_core::{assign, cells, density, kdtree, meanshift, restart, seeds};
+use dmcseg_core::{affine::Frame, assign::Neighbors, cells, density, kdtree, meanshift, restart, seeds};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadwriteArray1};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1};
 use pyo3::prelude::*;
 
 use crate::convert::{Control, Planes, error, planes, points, run, slice, slice_mut};
@@ -92,15 +92,14 @@ impl Tree {
 #[pyfunction]
 fn collapse<'py>(
     values: Planes,
-    weights: PyReadonlyArray1<f32>,
     edge: f32,
     limit: usize,
     control: &Control<'py>,
 ) -> PyResult<(Matrix<'py>, Vector<'py, f32>, Vector<'py, u32>, f32)> {
-    let (values, weights, py) = (points(&values)?, slice(&weights)?, control.py());
-    let cells = run(control, |workers| cells::collapse(values, weights, edge, limit, workers))?;
+    let (values, py) = (points(&values)?, control.py());
+    let cells = run(control, |workers| cells::collapse(values, edge, limit, workers))?;
     let centroids = planes(py, cells.centroids)?;
-    Ok((centroids, cells.weights.into_pyarray(py), cells.of_point.into_pyarray(py), cells.edge))
+    Ok((centroids, cells.counts.into_pyarray(py), cells.of_point.into_pyarray(py), cells.edge))
 }
 
 #[pyfunction]
@@ -114,12 +113,53 @@ fn nearest(
 ) -> PyResult<()> {
     let (values, seeds, labels, out) =
         (points(&values)?, points(&seeds)?, slice(&labels)?, slice_mut(&mut out)?);
-    run(control, |workers| assign::nearest(values, seeds, labels, k, out, workers))
+    run(control, |workers| Neighbors::new(seeds, labels, k)?.label(values, out, workers))
+}
+
+/// An (n, axes) array.
+#[derive(FromPyObject)]
+enum Rows<'py> {
+    Double(PyReadonlyArray2<'py, f64>),
+    Single(PyReadonlyArray2<'py, f32>),
+}
+
+#[pyfunction]
+fn nearest_rows(
+    rows: Rows,
+    frame: (Vec<f64>, f64),
+    seeds: Planes,
+    labels: PyReadonlyArray1<u32>,
+    k: usize,
+    mut out: PyReadwriteArray1<u32>,
+    control: &Control,
+) -> PyResult<()> {
+    let neighbors = Neighbors::new(points(&seeds)?, slice(&labels)?, k).map_err(error)?;
+    let (frame, out) = (Frame::new(&frame.0, frame.1).map_err(error)?, slice_mut(&mut out)?);
+    match &rows {
+        Rows::Double(rows) => {
+            slice(rows).and_then(|rows| run(control, |w| neighbors.label_rows(rows, frame, out, w)))
+        }
+        Rows::Single(rows) => {
+            slice(rows).and_then(|rows| run(control, |w| neighbors.label_rows(rows, frame, out, w)))
+        }
+    }
+}
+
+#[pyfunction]
+fn framed<'py>(
+    rows: PyReadonlyArray2<f64>,
+    frame: (Vec<f64>, f64),
+    control: &Control<'py>,
+) -> PyResult<Matrix<'py>> {
+    let rows = slice(&rows)?;
+    planes(control.py(), run(control, |_| Frame::new(&frame.0, frame.1)?.points(rows))?)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Ladder>()?;
     module.add_class::<Tree>()?;
     module.add_function(wrap_pyfunction!(collapse, module)?)?;
-    module.add_function(wrap_pyfunction!(nearest, module)?)
+    module.add_function(wrap_pyfunction!(nearest, module)?)?;
+    module.add_function(wrap_pyfunction!(nearest_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(framed, module)?)
 }

@@ -1,7 +1,7 @@
 //! The kernels that run over voxels. Python allocates the large outputs.
 
 use dmcseg_core::gaussian::{self, Gaussians};
-use dmcseg_core::{profile, quadtree, regions};
+use dmcseg_core::{affine, profile, quadtree, regions};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray3, PyReadonlyArray1, PyReadonlyArray3, PyReadwriteArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
@@ -15,6 +15,20 @@ type Classes<'py> = (Planes<'py>, PyReadonlyArray3<'py, f32>, PyReadonlyArray1<'
 
 fn gaussians<'a>(classes: &'a Classes) -> PyResult<Gaussians<'a>> {
     Gaussians::new(slice(&classes.0)?, slice(&classes.1)?, slice(&classes.2)?).map_err(error)
+}
+
+#[pyfunction]
+fn transform(
+    values: Planes,
+    indices: Option<PyReadonlyArray1<u32>>,
+    origin: PyReadonlyArray1<f32>,
+    matrix: Planes,
+    mut out: PyReadwriteArray2<f32>,
+    control: &Control,
+) -> PyResult<()> {
+    let (values, indices) = (points(&values)?, indices.as_ref().map(slice).transpose()?);
+    let (origin, matrix, out) = (slice(&origin)?, slice(&matrix)?, slice_mut(&mut out)?);
+    run(control, |workers| affine::transform(values, indices, origin, matrix, out, workers))
 }
 
 #[pyfunction]
@@ -122,6 +136,7 @@ fn specks<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(transform, module)?)?;
     module.add_function(wrap_pyfunction!(smooth, module)?)?;
     module.add_function(wrap_pyfunction!(propose_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(classify, module)?)?;

@@ -2,31 +2,61 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
+use crate::affine::Frame;
 use crate::error::{Result, require};
 use crate::lanes::{self, LANES, LEVEL, Lanes};
 use crate::points::Points;
 use crate::workers::Workers;
 
-/// Gives each point the commonest label among its `k` nearest seeds. The nearer seed settles a tie.
-pub fn nearest(
-    points: Points,
-    seeds: Points,
-    labels: &[u32],
+/// Labeled seeds. Each point gets the commonest label among its `k` nearest; the nearer seed settles a tie.
+#[derive(Debug, Clone)]
+pub struct Neighbors<'a> {
+    /// The seeds, one after the other.
+    rows: Vec<f32>,
+    labels: &'a [u32],
     k: usize,
-    out: &mut [u32],
-    workers: &Workers,
-) -> Result<()> {
-    require(points.dims() == seeds.dims(), "the points and the seeds must have the same axes")?;
-    require(!seeds.is_empty() && seeds.len() == labels.len(), "there must be seeds, each with a label")?;
-    require(k > 0 && seeds.len() < 1 << 24, "k must be positive, with fewer than 2^24 seeds")?;
-    require(out.len() == points.len(), "the output needs room for each point")?;
-    let rows: Vec<f32> = (0..seeds.len()).flat_map(|seed| seeds.point(seed)).collect();
-    let k = k.min(seeds.len());
-    let step = Workers::task_len(seeds.len() * (points.dims() + k) / 2);
-    workers.run(out.chunks_mut(step).enumerate(), |(task, out)| {
-        dispatch!(*LEVEL, simd => label(simd, points, task * step, &rows, labels, k, out));
-    })?;
-    Ok(())
+}
+
+impl<'a> Neighbors<'a> {
+    /// One label for each seed.
+    pub fn new(seeds: Points, labels: &'a [u32], k: usize) -> Result<Self> {
+        require(!seeds.is_empty() && seeds.len() == labels.len(), "there must be seeds, each with a label")?;
+        require(k > 0 && seeds.len() < 1 << 23, "k must be positive, with fewer than 2^23 seeds")?;
+        let rows = (0..seeds.len()).flat_map(|seed| seeds.point(seed)).collect();
+        Ok(Self { rows, labels, k: k.min(seeds.len()) })
+    }
+
+    fn task_len(&self, dims: usize, values: usize, out: &[u32]) -> Result<usize> {
+        require(dims * self.labels.len() == self.rows.len(), "the points must be on the seeds' axes")?;
+        require(out.len() * dims == values, "the output needs room for each point")?;
+        Ok(Workers::task_len((self.labels.len() + 12) * (dims + self.k) / 2))
+    }
+
+    /// Writes the label of each point to `out`.
+    pub fn label(&self, points: Points, out: &mut [u32], workers: &Workers) -> Result<()> {
+        let step = self.task_len(points.dims(), points.dims() * points.len(), out)?;
+        workers
+            .run(out.chunks_mut(step).enumerate(), |(task, out)| self.label_from(points, task * step, out))?;
+        Ok(())
+    }
+
+    /// The same for points that are stored row by row, and that `frame` takes to the seeds' space.
+    pub fn label_rows<T: Copy + Into<f64> + Sync>(
+        &self,
+        rows: &[T],
+        frame: Frame,
+        out: &mut [u32],
+        workers: &Workers,
+    ) -> Result<()> {
+        let step = self.task_len(frame.dims(), rows.len(), out)?;
+        let tasks = rows.chunks(step * frame.dims()).zip(out.chunks_mut(step));
+        let label = |(rows, out)| frame.points(rows).map(|points| self.label_from(points.view(), 0, out));
+        workers.run(tasks, label)?.into_iter().collect()
+    }
+
+    fn label_from(&self, points: Points, start: usize, out: &mut [u32]) {
+        dispatch!(*LEVEL, simd => label(simd, points, start, &self.rows, self.labels, self.k, out));
+    }
 }
 
 #[inline(always)]
@@ -54,10 +84,17 @@ fn label<S: Simd>(
             (&[a, b, c, d], [only]) => rank_one(simd, &[a, b, c, d], seeds, only),
             (batch, ranked) => rank(simd, batch, seeds, ranked),
         }
+        if let [(_, nearest)] = ranked.as_slice() {
+            // After adding 2^23, the low bits of the float are the seed's index.
+            for (out, seed) in out.iter_mut().zip((*nearest + 8_388_608.0).to_array()) {
+                *out = labels[(seed.to_bits() & 0x7F_FFFF) as usize];
+            }
+            continue;
+        }
         for (lane, out) in out.iter_mut().enumerate() {
             let voters = || ranked.iter().map(|(_, seed)| labels[seed[lane] as usize]);
             let votes = |&label: &u32| voters().filter(|&other| other == label).count();
-            *out = if k == 1 { voters().next() } else { voters().rev().max_by_key(votes) }.unwrap_or(0);
+            *out = voters().rev().max_by_key(votes).unwrap_or(0);
         }
     }
 }

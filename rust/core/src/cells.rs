@@ -1,10 +1,10 @@
 //! Summaries of many points by few, so that the cost of the search does not grow with the image.
 
-use std::hash::Hasher;
-
-use rustc_hash::{FxHashMap, FxHasher};
+use fearless_simd::dispatch;
+use rustc_hash::FxHashMap;
 
 use crate::error::{Result, positive, require};
+use crate::lanes::LEVEL;
 use crate::points::{PointBuf, Points};
 use crate::workers::Workers;
 
@@ -13,8 +13,8 @@ use crate::workers::Workers;
 pub struct Cells {
     /// The centroid of the points in each cube.
     pub centroids: PointBuf,
-    /// Their summed weight.
-    pub weights: Vec<f32>,
+    /// Their number.
+    pub counts: Vec<f32>,
     /// The cell of each point.
     pub of_point: Vec<u32>,
     /// The edge of a cube.
@@ -25,19 +25,20 @@ pub struct Cells {
 fn locate(points: Points, edge: f32, limit: usize) -> Option<(Vec<u32>, usize)> {
     const BATCH: usize = 256;
     // A 64-bit hash stands for the cube. Two of a few thousand cubes share one with odds near 1e-12.
-    let mut cells = FxHashMap::with_capacity_and_hasher(limit.min(points.len()), Default::default());
+    let mut cells = FxHashMap::with_capacity_and_hasher(2 * limit.min(points.len()), Default::default());
     let mut of_point = Vec::with_capacity(points.len());
     for start in (0..points.len()).step_by(BATCH) {
-        let mut hashers = vec![FxHasher::default(); BATCH.min(points.len() - start)];
-        for axis in 0..points.dims() {
-            for (hasher, &value) in hashers.iter_mut().zip(&points.axis(axis)[start..]) {
+        let mut keys = [0u64; BATCH];
+        dispatch!(*LEVEL, _simd => for axis in 0..points.dims() {
+            for (key, &value) in keys.iter_mut().zip(&points.axis(axis)[start..]) {
                 // Adding 1.5 * 2^23 leaves no bits for a fraction, so it rounds to a whole number.
-                hasher.write_u32((value / edge + 12_582_912.0).to_bits());
+                let cube = (value / edge + 12_582_912.0).to_bits();
+                *key = (key.rotate_left(29) ^ u64::from(cube)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
             }
-        }
-        for hasher in hashers {
+        });
+        for &key in &keys[..BATCH.min(points.len() - start)] {
             let next = cells.len() as u32;
-            of_point.push(*cells.entry(hasher.finish()).or_insert(next));
+            of_point.push(*cells.entry(key).or_insert(next));
         }
         if cells.len() > limit {
             return None;
@@ -47,14 +48,7 @@ fn locate(points: Points, edge: f32, limit: usize) -> Option<(Vec<u32>, usize)> 
 }
 
 /// Gathers `points` into cubes with the given `edge`, grown as needed to leave at most `limit` cells.
-pub fn collapse(
-    points: Points,
-    weights: &[f32],
-    mut edge: f32,
-    limit: usize,
-    workers: &Workers,
-) -> Result<Cells> {
-    require(points.len() == weights.len() && weights.iter().all(|&w| positive(w)), "weights must be > 0")?;
+pub fn collapse(points: Points, mut edge: f32, limit: usize, workers: &Workers) -> Result<Cells> {
     require(points.all_finite(), "points must be finite")?;
     require(positive(edge) && limit > 0, "the edge and the limit must be positive")?;
     let (of_point, len) = loop {
@@ -64,15 +58,15 @@ pub fn collapse(
             None => edge *= 1.25,
         }
     };
-    let sum = |value: &dyn Fn(usize) -> f32| {
-        let mut sums = vec![0.0; len];
-        for (index, &cell) in of_point.iter().enumerate() {
-            sums[cell as usize] += f64::from(weights[index]) * f64::from(value(index));
-        }
-        sums
-    };
-    let totals = sum(&|_| 1.0);
-    let sums: Vec<_> = (0..points.dims()).map(|axis| sum(&|index| points.axis(axis)[index])).collect();
-    let centroids = PointBuf::from_fn(points.dims(), len, |axis, at| (sums[axis][at] / totals[at]) as f32);
-    Ok(Cells { centroids, weights: totals.iter().map(|&total| total as f32).collect(), of_point, edge })
+    // Per cell, the count and then the sum on each axis.
+    let side = points.dims() + 1;
+    let mut sums = vec![0.0; len * side];
+    for (index, &cell) in of_point.iter().enumerate() {
+        let sums = &mut sums[cell as usize * side..][..side];
+        sums[0] += 1.0;
+        sums[1..].iter_mut().zip(points.point(index)).for_each(|(sum, value)| *sum += f64::from(value));
+    }
+    let mean = |axis, cell| (sums[cell * side + axis + 1] / sums[cell * side]) as f32;
+    let counts = sums.iter().step_by(side).map(|&count| count as f32).collect();
+    Ok(Cells { centroids: PointBuf::from_fn(points.dims(), len, mean), counts, of_point, edge })
 }

@@ -121,16 +121,14 @@ impl<'a> Gaussians<'a> {
     /// Writes one row for each point at `indices`: infinity for label 0, then the cost of each class.
     pub fn costs(&self, points: Points, indices: &[u32], out: &mut [f32], workers: &Workers) -> Result<()> {
         let (step, width) = (self.task_len(points)?.div_ceil(4), self.offsets.len() + 1);
-        require(indices.iter().all(|&i| (i as usize) < points.len()), "indices must name points")?;
+        points.require_indices(indices)?;
         require(out.len() == indices.len() * width, "the output needs a row for each index")?;
         workers.run(indices.chunks(step).zip(out.chunks_mut(step * width)), |(indices, out)| {
             dispatch!(*LEVEL, simd => {
                 let mut work = vec![[Lanes::splat(simd, 0.0); 2]; self.dims];
                 for (indices, out) in indices.chunks(LANES).zip(out.chunks_mut(LANES * width)) {
                     for (axis, [values, _]) in work.iter_mut().enumerate() {
-                        for (value, &index) in values.as_mut_slice().iter_mut().zip(indices) {
-                            *value = points.axis(axis)[index as usize];
-                        }
+                        *values = lanes::gather(simd, points.axis(axis), indices);
                     }
                     out.fill(f32::INFINITY);
                     for class in 0..width - 1 {

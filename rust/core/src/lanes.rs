@@ -32,6 +32,16 @@ fn padded(values: &[f32], at: usize, fill: f32) -> [f32; LANES] {
     std::array::from_fn(|lane| values.get(at.wrapping_add(lane)).copied().unwrap_or(fill))
 }
 
+/// The values at the first sixteen `indices`, with zeros if there are fewer.
+#[inline(always)]
+pub(crate) fn gather<S: Simd>(simd: S, values: &[f32], indices: &[u32]) -> Lanes<S> {
+    let mut found = [0.0; LANES];
+    for (found, &index) in found.iter_mut().zip(indices) {
+        *found = values[index as usize];
+    }
+    Lanes::load_array(simd, found)
+}
+
 /// Writes as many lanes as `out` has room for.
 #[inline(always)]
 pub(crate) fn store<S: Simd>(lanes: Lanes<S>, out: &mut [f32]) {

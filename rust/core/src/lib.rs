@@ -2,6 +2,7 @@
 //!
 //! | Step | Module |
 //! |---|---|
+//! | Scale and whiten | [`affine`] |
 //! | Summarize many points by few | [`cells`] |
 //! | Sum the points in a sphere | [`kdtree`] |
 //! | Partition each contrast | [`quadtree`] |
@@ -16,7 +17,7 @@
 //! Results have the same bits for any number of threads and with or without vector instructions.
 //!
 //! ```
-//! use dmcseg_core::{Points, Workers, assign, kdtree::KdTree, meanshift::Ladder, restart};
+//! use dmcseg_core::{Points, Workers, assign::Neighbors, kdtree::KdTree, meanshift::Ladder, restart};
 //!
 //! // Six points on a line, in two groups.
 //! let points = Points::new(&[0.0, 0.1, 0.2, 5.0, 5.1, 5.2], 1)?;
@@ -28,11 +29,12 @@
 //! assert_eq!(modes.centers.view().len(), 2);
 //!
 //! let mut labels = [0; 6];
-//! assign::nearest(points, points, &modes.of_seed, 1, &mut labels, &workers)?;
+//! Neighbors::new(points, &modes.of_seed, 1)?.label(points, &mut labels, &workers)?;
 //! assert_eq!(labels, [0, 0, 0, 1, 1, 1]);
 //! # Ok::<(), dmcseg_core::Error>(())
 //! ```
 
+pub mod affine;
 pub mod assign;
 pub mod cells;
 pub mod density;

@@ -57,7 +57,12 @@ impl<'a> Points<'a> {
     }
 
     pub(crate) fn all_finite(&self) -> bool {
-        self.values.iter().all(|value| value.is_finite())
+        self.values.iter().fold(true, |finite, value| finite & value.is_finite())
+    }
+
+    pub(crate) fn require_indices(&self, indices: &[u32]) -> Result<()> {
+        let last = indices.iter().copied().max();
+        require(last.is_none_or(|last| (last as usize) < self.len), "indices must name points")
     }
 }
 
@@ -75,6 +80,10 @@ impl PointBuf {
         for axis in 0..dims {
             values.extend((0..len).map(|index| value(axis, index)));
         }
+        Self { values, dims }
+    }
+
+    pub(crate) fn from_values(values: Vec<f32>, dims: usize) -> Self {
         Self { values, dims }
     }
 
@@ -110,6 +119,17 @@ impl<'a> Image<'a> {
 
 /// Halfway to [`OUTSIDE`] on a log scale, so that it still holds after a gain.
 pub(crate) const INSIDE_BELOW: f32 = 1e10;
+
+/// Cuts room for `len` points into tasks of `step` points: the first one's index, and a run on each axis.
+pub(crate) fn split_planes(
+    values: &mut [f32],
+    len: usize,
+    step: usize,
+) -> impl ExactSizeIterator<Item = (usize, Vec<&mut [f32]>)> {
+    let mut planes: Vec<_> = values.chunks_mut(len.max(1)).map(|plane| plane.chunks_mut(step)).collect();
+    let starts = (0..if planes.is_empty() { 0 } else { len }).step_by(step);
+    starts.map(move |start| (start, planes.iter_mut().filter_map(Iterator::next).collect()))
+}
 
 pub(crate) fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()

@@ -13,7 +13,7 @@ pub fn edges(
     out: &mut [f32],
     workers: &Workers,
 ) -> Result<()> {
-    require(indices.iter().all(|&i| (i as usize) < voxels.len()), "indices must name voxels")?;
+    voxels.require_indices(indices)?;
     require(!steps.is_empty() && out.len() == indices.len() * steps.len(), "the output must fit the steps")?;
     let task = Workers::task_len(8 * steps.len() * voxels.dims());
     workers.run(indices.chunks(task).zip(out.chunks_mut(task * steps.len())), |(indices, out)| {

@@ -4,7 +4,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use crate::error::{Result, positive, require};
 use crate::lanes::{self, LANES, LEVEL, Lanes};
-use crate::points::{INSIDE_BELOW, Image, OUTSIDE};
+use crate::points::{INSIDE_BELOW, Image, OUTSIDE, split_planes};
 use crate::workers::Workers;
 
 /// Writes to `out` the weighted mean of each voxel and its neighbors.
@@ -22,11 +22,7 @@ pub fn smooth(
     require(out.len() == dims * len, "the output needs room for the whole image")?;
     require(positive(reach) && neighbors.iter().all(|n| n.1 >= 0.0), "weights must be positive")?;
     let step = Workers::task_len(dims * (neighbors.len() + 2));
-    let mut planes: Vec<_> = out.chunks_mut(len).map(|plane| plane.chunks_mut(step)).collect();
-    let tasks = (0..len)
-        .step_by(step)
-        .map(|start| (start, planes.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
-    workers.run(tasks, |(start, mut out)| {
+    workers.run(split_planes(out, len, step), |(start, mut out)| {
         dispatch!(*LEVEL, simd => {
             let blank = [Lanes::splat(simd, 0.0); 3];
             // With a constant count of contrasts the sums stay in registers.
