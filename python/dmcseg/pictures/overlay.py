@@ -11,7 +11,7 @@ from ..study import Study
 from .sheet import enlarge, panel_size, tint, write_sheet
 from .view import View, label_picture, scans
 
-OPACITY = 0.6
+OPACITY = 0.85
 _COLUMNS = 6
 
 
