@@ -1,0 +1,95 @@
+import pytest
+
+from dmcseg import InputError
+from dmcseg.batch import read_manifest
+
+CLEAN = "id,T1W,PDW,mask\n007,a/t1.nii,a/pd.nii,a/m.nii\n1e3,b/t1.nii,b/pd.nii,b/m.nii\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, *ignore):
+        (tmp_path / "studies.csv").write_bytes(text.encode())
+        return read_manifest(tmp_path / "studies.csv", ignore)
+
+    return read
+
+
+def test_ids_stay_text_and_paths_start_at_the_manifest(read, tmp_path):
+    first, second = read(CLEAN)
+    assert (first.id, second.id) == ("007", "1e3")
+    assert first.contrasts == {"T1W": tmp_path / "a/t1.nii", "PDW": tmp_path / "a/pd.nii"}
+    assert first.masks == {"mask": tmp_path / "a/m.nii"}
+    assert not first.is_plaque
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
+        CLEAN.replace("id", "ID").replace("mask", " Mask "),
+        CLEAN.replace("\n", "\n\n,,,\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("mask", "mask,remarks"),
+        CLEAN.replace("/", "\\"),
+        "Carotid cohort\n\n" + CLEAN.replace("007", '"007"'),
+    ],
+)
+def test_as_spreadsheets_save_it(read, text):
+    assert read(text) == read(CLEAN)
+
+
+@pytest.mark.parametrize(("one", "other"), [("007", "007"), ("a1", "A1"), ("\xe9", "e\u0301")])
+def test_ids_that_could_share_a_folder_are_duplicates(read, one, other):
+    with pytest.raises(InputError, match=r"line 3.*duplicate of line 2"):
+        read(f"id,T1W\n{one},a.nii\n{other},b.nii\n")
+
+
+def test_leading_zeros_tell_ids_apart(read):
+    assert [entry.id for entry in read("id,T1W\n007,a.nii\n7,b.nii\n")] == ["007", "7"]
+
+
+@pytest.mark.parametrize(
+    "name", ["", "..", ".", "../up", "/top", "a/", "a\\b", "C:x", ".hidden", "Cohort.csv"]
+)
+def test_an_id_that_cannot_name_a_folder_fails_its_row_only(read, name):
+    bad, good = read(f"id,T1W\n{name},a.nii\nb,b.nii\n")
+    assert bad.problem.startswith("line 2: the id")
+    assert not good.problem
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ("x,t.nii,,m.nii,,", "PDW is empty"),
+        ("x,t.nii,p.nii", "no mask"),
+        ("x,t.nii,p.nii,m.nii,l.nii,w.nii", "both mask and lumen"),
+    ],
+)
+def test_an_unclear_row_is_not_guessed_at(read, row, problem):
+    good, bad = read(f"id,T1W,PDW,mask,lumen,wall\ngood,t.nii,p.nii,m.nii,,\n{row}\n")
+    assert not good.problem
+    assert problem in bad.problem
+
+
+def test_none_says_that_an_image_is_absent(read):
+    _, entry = read("id,T1W,PDW,mask\na,t.nii,p.nii,m.nii\nb,t.nii,-,None\n")
+    assert (list(entry.contrasts), entry.masks, entry.problem) == (["T1W"], {}, "")
+
+
+def test_a_column_without_images_must_be_ignored_by_name(read):
+    text = "id,T1W,Age (years)\na,t.nii,63\n"
+    with pytest.raises(InputError, match=r"--ignore 'Age \(years\)'"):
+        read(text)
+    assert list(read(text, "age (years)")[0].contrasts) == ["T1W"]
+    with pytest.raises(InputError, match="no column 'sex'"):
+        read(text, "sex")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("id,T1W\n", "no studies"), ("name,T1W\na,t.nii\n", "'id'"), ("id,mask\na,m.nii\n", "no contrasts")],
+)
+def test_a_manifest_with_nothing_to_run(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
