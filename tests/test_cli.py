@@ -138,6 +138,8 @@ def test_the_siemens_export(shared_data, tmp_path):
         ("T1=absent.nii", "no file or folder 'absent.nii'"),
         ("T1=t1.nii.gz T1=t2.nii.gz", "two contrasts are called 'T1'"),
         ("T1=", "NAME=SOURCE"),
+        ("T1=a", "--from"),
+        ("t1.nii.gz --mask=", "no file or folder ''"),
         ("T1=.", "no DICOM image"),
         ("T1=a --from absent", "no folder"),
         ("t1.nii.gz --format seg", "to be DICOM"),

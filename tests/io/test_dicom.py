@@ -1,6 +1,7 @@
 import copy
 import pickle
 import random
+import shutil
 import warnings
 
 import gdcm
@@ -8,6 +9,7 @@ import numpy as np
 import pydicom
 import pytest
 from pydicom import uid
+from pydicom.fileset import FileSet
 
 import dmcseg
 from dmcseg import InputError, list_series
@@ -114,10 +116,11 @@ def test_slices_are_found_anywhere_and_ordered_by_position(tmp_path):
     save_dicom(tmp_path, [datasets[4], datasets[1]])
     del datasets[2].file_meta
     datasets[2].save_as(tmp_path / "no preamble.IMA", implicit_vr=True)
-    for name, kind in (("DICOMDIR", uid.MediaStorageDirectoryStorage), ("SR", uid.BasicTextSRStorage)):
-        other = pydicom.Dataset()
-        other.SOPClassUID, other.SOPInstanceUID, other.SeriesInstanceUID = kind, "1.2.9", "1.2.3.3.1"
-        other.save_as(tmp_path / name, implicit_vr=True, enforce_file_format=True)
+    FileSet().write(tmp_path)
+    report = pydicom.Dataset()
+    report.SOPClassUID, report.SOPInstanceUID = uid.BasicTextSRStorage, "1.2.9"
+    report.SeriesInstanceUID = "1.2.3.3.1"
+    report.save_as(tmp_path / "SR", implicit_vr=True, enforce_file_format=True)
     (tmp_path / "README.TXT").write_text("not an image")
     (tmp_path / "LOCKFILE").touch()
     (tmp_path / "._IM0.dcm").write_bytes(b"\0\5\x16\7")
@@ -125,6 +128,39 @@ def test_slices_are_found_anywhere_and_ordered_by_position(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     assert len(list_series(tmp_path)) == 1
     assert_is_the_image(load(tmp_path))
+
+
+def test_a_disc_with_its_dicomdir(tmp_path):
+    disc = FileSet()
+    for dataset in classic(StudyDate="20200101", StudyTime="1200", StudyID="1"):
+        disc.add(dataset)
+    disc.write(tmp_path)
+    assert [each.problem for each in list_series(tmp_path)] == [None]
+    assert_is_the_image(load(tmp_path))
+    assert_is_the_image(load(tmp_path / "DICOMDIR"))
+
+
+def test_a_list_of_files_is_one_volume(tmp_path):
+    files = sorted(save_dicom(tmp_path, classic() + classic(image(seed=1), 2)).iterdir())
+    assert_is_the_image(load([str(files[4]), *files[:4]]))
+    with pytest.raises(InputError, match="file 1 of its list does not exist"):
+        load([files[0], tmp_path / "absent"])
+    (tmp_path / "notes.txt").write_text("text")
+    with pytest.raises(InputError, match="file 5 of its list is no DICOM image"):
+        load([*files[:5], tmp_path / "notes.txt"])
+
+
+def test_a_zip_file_is_to_be_unpacked(tmp_path):
+    archive = shutil.make_archive(tmp_path / "export", "zip", save_dicom(tmp_path / "in", classic()))
+    for call in (load, list_series):
+        with pytest.raises(InputError, match="unpack it"):
+            call(archive)
+
+
+def test_studies_in_one_folder_are_numbered(tmp_path):
+    later = classic(series=2, StudyInstanceUID="1.2.0", StudyDate="20210101")
+    save_dicom(tmp_path, later + classic(StudyDate="20200101") + classic(series=3, StudyDate="20200101"))
+    assert [(each.study, each.number) for each in list_series(tmp_path)] == [(1, 1), (1, 3), (2, 2)]
 
 
 @pytest.mark.parametrize("between", [None, -2.5, 7])
@@ -305,12 +341,17 @@ def test_volumes_are_picked_by_key_or_description(tmp_path):
     save_dicom(
         tmp_path, [d for n in (2, 1, 0) for d in classic(image(seed=n), n + 8, SeriesDescription=names[n])]
     )
-    for text, seed in [("b", 1), ("TOF", 2), ("t1 TSE", 0), ("post", 1)]:
+    for text, seed in [("b", 1), ("B", 1), ("TOF", 2), ("t1 TSE", 0), ("post", 1)]:
         assert_is_the_image(dmcseg.load({"T1": text}, folder=tmp_path), image(seed=seed))
+    assert dmcseg.load({"T1": "post"}, folder=tmp_path).notes == (
+        "contrast 'T1': it is b (series 9, 'T1 tse post', TE 10 ms, magnitude)",
+    )
     with pytest.raises(InputError, match=r"fits 2 volumes.*a \(series 8, 'T1 tse'.*b \(series 9"):
         dmcseg.load({"T1": "T1"}, folder=tmp_path)
-    with pytest.raises(InputError, match=r"no volume has the key or description '9'.*tof_3d"):
-        dmcseg.load({"T1": "9"}, folder=tmp_path)
+    # A series number or a wrong key must not pick the volume that happens to have it in its description.
+    for text in ("9", "3", "d", "F"):
+        with pytest.raises(InputError, match=rf"no volume has the key or description '{text}'.*tof_3d"):
+            dmcseg.load({"T1": text}, folder=tmp_path)
     with pytest.raises(InputError, match="holds 3 volumes"):
         load(tmp_path)
 

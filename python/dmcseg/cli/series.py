@@ -1,11 +1,14 @@
 """`dmcseg series`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .terminal import print_table, progress_bar
+
+if TYPE_CHECKING:
+    from ..io.dicom.series import Series
 
 
 def series(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A DICOM export.")]) -> None:
@@ -17,20 +20,27 @@ def series(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A DICO
         found = list_series(folder, progress=progress)
     if not found:
         raise InputError("the folder holds no DICOM images")
+    studies = len({each.study for each in found if each.shape})
     print_table(
         ["key", "series", "description", "echo ms", "part", "size", "spacing mm", "remarks"],
-        [
-            [
-                each.key,
-                "-" if each.number is None else each.number,
-                each.description or "-",
-                "-" if each.echo_time is None else f"{each.echo_time:g}",
-                each.component,
-                "x".join(map(str, each.shape)) if each.shape else "-",
-                " x ".join("?" if step is None else f"{step:.3g}" for step in each.spacing),
-                "; ".join(filter(None, [each.variant, each.problem and f"cannot be loaded: {each.problem}"])),
-            ]
-            for each in found
-        ],
+        [_row(each, studies > 1) for each in found],
         left=(0, 2, 4, 5, 6, 7),
     )
+
+
+def _row(volume: "Series", several_studies: bool) -> list[object]:
+    remarks = [
+        f"study {volume.study}" if several_studies else "",
+        volume.variant,
+        volume.problem and f"cannot be loaded: {volume.problem}",
+    ]
+    steps = " x ".join("?" if step is None else f"{step:.3g}" for step in volume.spacing)
+    return [
+        volume.key,
+        "-" if volume.number is None else volume.number,
+        volume.description or "-",
+        "-" if volume.echo_time is None else f"{volume.echo_time:g}",
+        volume.component,
+        *(("x".join(map(str, volume.shape)), steps) if volume.shape else ("-", "-")),
+        "; ".join(filter(None, remarks)),
+    ]

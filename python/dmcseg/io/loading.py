@@ -33,9 +33,9 @@ def load(
 ) -> Study:
     """Read contrasts, and put them and the mask on the grid of the first.
 
-    sources: `{name: source}`. A source is a file, a folder that holds one DICOM volume, an entry of
-        `list_series`, pydicom datasets or an array. Sources without names are called image1, image2 and so
-        on. A 4-D file gives the contrasts NAME_1, NAME_2 and so on.
+    sources: `{name: source}`. A source is a file, an array, or one DICOM volume: a folder, an entry of
+        `list_series`, a list of files or pydicom datasets. Sources without names are called image1, image2
+        and so on. A 4-D file gives the contrasts NAME_1, NAME_2 and so on.
     mask: a source that is nonzero where to segment. `"FILE#SEGMENT"` picks a segment by name or number.
     folder: a DICOM export. With it, a text source may be a key or part of a description.
     spacing: in mm along each axis, for files that store none.

@@ -14,6 +14,8 @@ from .sources import Source, read_volumes, split_segment
 from .volume import Volume
 
 Notes = tuple[str, ...]
+WHOLE = 0.01
+"""How far scaling may have left a label from a whole number."""
 
 
 def load_mask(
@@ -36,7 +38,7 @@ def load_labels(
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, nan=0.0, posinf=-1.0, neginf=-1.0)
     whole = np.rint(values) if values.dtype.kind == "f" else values
-    if whole.min() < 0 or whole.max() >= 2**32 or (whole is not values and abs(whole - values).max() > 0.01):
+    if whole.min() < 0 or whole.max() >= 2**32 or (whole is not values and abs(whole - values).max() > WHOLE):
         raise InputError(f"{what} must hold whole numbers from 0 up")
     labels = replace(layers[0], array=whole.astype(np.min_scalar_type(int(whole.max()))))
     return _place(labels, grid_of(study), what, control)
@@ -78,6 +80,9 @@ def place_mask(
     for layer in layers[1:]:
         inside = inside | as_mask(what, layer.array)
     mask, notes = _place(replace(layers[0], array=inside), grid, what, control)
+    values = layers[0].array[inside] if layers[0].array.dtype.kind == "f" else np.zeros(0)
+    if (abs(values - np.rint(values)) > WHOLE).any():
+        notes += (f"{what} holds fractions, and every nonzero voxel counts as inside",)
     if segments > 1:
         notes += (f"{what} is the union of {segments} segments; FILE#SEGMENT picks one",)
     return mask, notes

@@ -1,6 +1,7 @@
 """From whatever names an image to its volumes."""
 
 import os
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from .dicom.series import Series
 
 Source = Any
-"""A file, a folder that holds one DICOM volume, an entry of `list_series`, pydicom datasets or an array."""
+"""A file, an array, or one DICOM volume: a folder, an entry of `list_series`, files or pydicom datasets."""
 
 NIFTI = (".nii", ".nii.gz")
 ITK = (".nrrd", ".nhdr", ".mha", ".mhd")
@@ -35,9 +36,12 @@ def read_volume(source: Source, what: str = "the image", control: Control | None
 def read_volumes(source: Source, what: str, control: Control) -> list[Volume]:
     """Read every volume of a source: several if it is a 4-D file or a segmentation with layers."""
     if isinstance(source, str | os.PathLike):
-        source = Path(source)
-        if not os.path.exists(source):  # noqa: PTH110, as Path.exists raises on a name that is too long
-            raise InputError(f"{what}: there is no file or folder {str(source)!r}")
+        name = os.fspath(source)
+        # Path would take an empty name for the current folder, and raises on one that is too long.
+        if not os.path.exists(name):  # noqa: PTH110
+            hint = "; a key needs its folder (--from, or folder=)" if re.fullmatch("[a-z]", name) else ""
+            raise InputError(f"{what}: there is no file or folder {name!r}{hint}")
+        source = Path(name)
     with reading(what):
         volumes = _read(source, control)
     return [replace(each, notes=tuple(f"{what}: {note}" for note in each.notes)) for each in volumes]
@@ -94,7 +98,8 @@ def _read(source: Source, control: Control) -> list[Volume]:
         return raster.read_picture(source, control)
     if name.endswith(".npy"):
         return raster.read_npy(source, control)
-    if isinstance(source, Path) or is_dicom(source):
+    files = isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source)
+    if isinstance(source, Path) or files or is_dicom(source):
         from . import dicom
 
         return dicom.read(source, control)
@@ -103,6 +108,6 @@ def _read(source: Source, control: Control) -> list[Volume]:
     if isinstance(source, list | tuple) or hasattr(source, "__array__"):
         return [raster.from_array(source if isinstance(source, np.ndarray) else np.asarray(source))]
     raise InputError(
-        f"a {type(source).__name__} is not an image; give a path, an entry of list_series, "
+        f"the type {type(source).__name__} cannot be read; give a path, an entry of list_series, "
         "pydicom datasets or an array"
     )

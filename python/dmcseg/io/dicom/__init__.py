@@ -1,7 +1,7 @@
 """DICOM input: headers become frames, frames are sorted into volumes, and only then are pixels read."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +12,22 @@ from ...errors import InputError
 from ..parallel import Part
 from ..volume import Volume, quiet
 from .choice import only
+from .frames import Frame
 from .headers import HeaderReader
 from .pixels import read_image, read_segments
 from .series import Series, sort_frames
+
+Listed = Dataset | str | os.PathLike
 
 
 def list_folder(folder: str | os.PathLike, control: Control) -> list[Series]:
     if not (isinstance(folder, str | os.PathLike) and os.path.exists(folder)):  # noqa: PTH110
         raise InputError(f"there is no folder {str(folder)!r}")
     root = Path(folder).absolute()
+    if root.is_file() and root.suffix.lower() == ".zip":
+        raise InputError("a zip archive cannot be read; unpack it and give the folder")
+    if root.is_file() and root.name.upper() == "DICOMDIR":
+        root = root.parent
     files = list(_walk(root, "", set(), control)) if root.is_dir() else [(root, root.name)]
     reader = HeaderReader(control)
     frames = []
@@ -31,7 +38,7 @@ def list_folder(folder: str | os.PathLike, control: Control) -> list[Series]:
     return sort_frames(frames, control)
 
 
-def read(source: Path | Series | Dataset | list[Dataset], control: Control) -> list[Volume]:
+def read(source: Path | Series | Dataset | Sequence[Listed], control: Control) -> list[Volume]:
     """The volume of a source, or the layers of a segmentation."""
     if isinstance(source, Series):
         series = source
@@ -39,8 +46,8 @@ def read(source: Path | Series | Dataset | list[Dataset], control: Control) -> l
         series = only(list_folder(source, Part(control, (0.0, 0.7))))
         control = Part(control, (0.7, 1.0))
     else:
-        reader, datasets = HeaderReader(control), [source] if isinstance(source, Dataset) else source
-        frames = [f for n, each in enumerate(datasets) for f in reader.from_dataset(each, f"dataset {n}")]
+        reader, items = HeaderReader(control), [source] if isinstance(source, Dataset) else source
+        frames = [frame for number, item in enumerate(items) for frame in _frames(reader, item, number)]
         series = only(sort_frames(frames, control))
     stack = series.stack
     if stack is None or series.shape is None:
@@ -65,6 +72,17 @@ def read(source: Path | Series | Dataset | list[Dataset], control: Control) -> l
     if not all(stack.calibrated):
         notes += ("it does not give the size of its voxels, so 1 mm stands in and no volume is reported",)
     return [volume(array, notes, {})]
+
+
+def _frames(reader: HeaderReader, item: Listed, number: int) -> list[Frame]:
+    if isinstance(item, Dataset):
+        return reader.from_dataset(item, f"dataset {number}")
+    path = Path(item).absolute()
+    if not path.exists():
+        raise InputError(f"file {number} of its list does not exist")
+    if not (frames := path.is_file() and reader.from_file(path, path.name)):
+        raise InputError(f"file {number} of its list is no DICOM image")
+    return frames
 
 
 def _walk(folder: Path, prefix: str, seen: set[str], control: Control) -> Iterator[tuple[Path, str]]:

@@ -10,15 +10,24 @@ MOST_SHOWN = 12
 
 def choose(catalog: list[Series], text: str, is_path: bool = False) -> Series | str:
     """The volume with this key, else with this description, else with this in its description."""
-    found = [each for each in catalog if each.key == text]
+    # Longer keys are matched as typed, so that "PD" stays a description in the largest of listings.
+    found = [each for each in catalog if each.key == (text.lower() if len(text) == 1 else text)]
     if not found and is_path:
         return text
     # Descriptions are redacted, so the text must be too.
     pairs = [(each, each.subject.redact(text.strip()).casefold()) for each in catalog if text.strip()]
     found = found or [each for each, wanted in pairs if wanted == each.description.casefold()]
-    found = found or [each for each, wanted in pairs if wanted in each.description.casefold()]
+    # One letter or a number is a wrong key or a series number, and could be part of any description.
+    if not found and len(text.strip()) > 1 and not text.strip().isdecimal():
+        found = [
+            replace(each, notes=(*each.notes, f"it is {each}"))
+            for each, wanted in pairs
+            if wanted in each.description.casefold()
+        ]
     if not found:
-        raise InputError(f"no volume has the key or description {text!r}; there are {_listed(catalog)}")
+        raise InputError(
+            f"no volume has the key or description {text!r}; give the letters of one: {_listed(catalog)}"
+        )
     found = [each for each in found if each.variant != "localizer"] or found
     if len(found) > 1:
         raise InputError(f"{text!r} fits {len(found)} volumes; give the key of one: {_listed(found)}")

@@ -63,9 +63,11 @@ class HeaderReader:
         self, dataset: Dataset, source: Path | Dataset, name: str, file: IO[bytes] | None, claimed: bool
     ) -> list[Frame]:
         top, meta = Elements([dataset]), Elements([getattr(dataset, "file_meta", None) or Dataset()])
-        if "Rows" not in top or "Spectroscopy" in _class_name(meta, top):
+        kind = _class_name(meta, top)
+        if "Rows" not in top or "Spectroscopy" in kind:
             # A file that ends early looks like one with no image, unless its class or its emptiness tells.
-            cut_short = "Image Storage" in _class_name(meta, top) or not top.by_tag
+            # Only a DICOMDIR is whole with none of the attributes that we read.
+            cut_short = "Image Storage" in kind or not (top.by_tag or "Directory" in kind)
             return [self._damaged(top, source, name, "is truncated")] if claimed and cut_short else []
         implicit, little = dataset.original_encoding
         native = uid.ExplicitVRBigEndian if little is False else uid.ExplicitVRLittleEndian

@@ -27,6 +27,8 @@ class Series:
 
     key: str = ""
     """Letters, by which the command line picks it."""
+    study: int = 1
+    """Counts the studies in the folder, by patient and then by date."""
     number: int | None
     """The scanner's series number, which several volumes may share."""
     description: str
@@ -74,7 +76,8 @@ def sort_frames(frames: list[Frame], control: Control) -> list[Series]:
         for subject in {frame.instance.subject for frame in known}:
             problem = subject.redact(problem)
         found.append(_describe(damaged, "", problem))
-    return [replace(each, key=_letters(index)) for index, each in enumerate(found)]
+    studies = {study: n for n, study in enumerate(dict.fromkeys(each.subject.study for each in found), 1)}
+    return [replace(each, key=_letters(n), study=studies[each.subject.study]) for n, each in enumerate(found)]
 
 
 def _volumes(family: list[Frame], control: Control) -> list[Series]:
@@ -190,9 +193,8 @@ def _series_key(frame: Frame) -> tuple:
 
 def _series_order(family: list[Frame]) -> tuple:
     first = family[0].instance
-    tags = first.subject.tags
-    study = tags["PatientID"], tags["StudyDate"], tags["StudyInstanceUID"]
-    return first.segments is not None, study, first.number is None, first.number or 0, first.series
+    number = first.number is None, first.number or 0
+    return first.segments is not None, first.subject.study, number, first.series
 
 
 def _folder(frame: Frame) -> str:

@@ -30,6 +30,11 @@ class Subject:
     tags: Mapping[str, str] = field(repr=False)
     """The value of each of KEYWORDS, empty where absent. They are written only to DICOM output."""
 
+    @property
+    def study(self) -> tuple[str, ...]:
+        """Tells studies apart, and orders them by patient and date."""
+        return self.tags["PatientID"], self.tags["StudyDate"], self.tags["StudyInstanceUID"]
+
     def same_patient(self, other: "Subject") -> bool:
         """False if an identifier that both have differs. De-identified exports often share a stock ID."""
         return all(a == b or not (a and b) for a, b in zip(self._identity(), other._identity(), strict=True))
