@@ -1,3 +1,4 @@
+import math
 import multiprocessing
 import os
 import re
@@ -69,6 +70,18 @@ def test_aligned_images_are_left_alone(seed, shape):
     study = register(phantom.study, around=phantom.wall)
     for name, values in phantom.contrasts.items():
         np.testing.assert_array_equal(study.contrasts[name], values)
+    assert sum("already aligned" in note for note in study.notes) == 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_straight_vessel_is_not_slid_along_itself(seed):
+    phantom = carotid(seed, shape=(1, 64, 64), snr=math.inf)
+    noise = np.random.default_rng(seed).normal(0, 0.12, (4, 8, 64, 64))
+    tube = {
+        name: values + values.mean() * ndimage.gaussian_filter(each, (0, 0.6, 0.6))
+        for (name, values), each in zip(phantom.contrasts.items(), noise, strict=True)
+    }
+    study = register(Study.from_arrays(tube, spacing=phantom.spacing), fixed="TOF")
     assert sum("already aligned" in note for note in study.notes) == 3
 
 

@@ -47,7 +47,7 @@ class Metric:
         method.SetInterpolator(sitk.sitkLinear)
         voxel = self.box.steps[free[3:]].min()
         method.SetOptimizerAsRegularStepGradientDescent(
-            max(voxels, 1e-9) * voxel, PRECISION * voxel, ITERATIONS if voxels else 1, 0.5, 1e-12
+            voxels * voxel, PRECISION * voxel, ITERATIONS, 0.5, 1e-12
         )
         # An angle is scaled by the mean square distance from its axis, so that all steps move voxels alike.
         spreads = (self.box.shape * self.box.steps) ** 2 / 12

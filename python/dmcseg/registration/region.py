@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..control import Control
 from ..io.resample import resample
@@ -68,12 +68,14 @@ class Box:
     def padded(self, voxels: NDArray) -> "Box":
         return Box(self.origin - voxels * self.steps, self.steps, self.shape + 2 * voxels)
 
-    def patch(self, array: NDArray, to_index: NDArray, control: Control) -> NDArray[np.float32]:
+    def patch(
+        self, array: NDArray, to_index: NDArray, control: Control, blurred: ArrayLike = (1, 1, 1)
+    ) -> NDArray[np.float32]:
         """The local contrast of an image in this box; NaN where the image does not reach.
 
         Shading stays with the coil when the patient moves, so it would pull the match toward no motion, or
-        along its own slope. Dividing by the local mean removes it. The light blur keeps the match from
-        favoring shifts of half a voxel, at which interpolation averages noise away.
+        along its own slope. Dividing by the local mean removes it. A light blur, along the axes that
+        `blurred` marks, keeps the match from favoring half voxels, where interpolation averages noise away.
         """
         values = resample(array, to_index @ _scaling(self.steps, self.origin), tuple(self.shape), control)
         known = np.isfinite(values)
@@ -83,7 +85,7 @@ class Box:
         floor = min(low, 0)
         values = (np.clip(np.where(known, values, low), low, high) - floor) / (high - floor or 1)
         sums = np.array([values * known, known], np.float32)
-        for axis in (1, 2, 3):
+        for axis in (np.flatnonzero(blurred) + 1).tolist():
             sums = _binomial(_binomial(sums, axis), axis)
         wide = sums
         for axis, step in enumerate(self.steps, 1):

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..control import Control
+from .across import shift_across
 from .metric import Metric, as_matrix
 from .region import FEWEST_SLICES, Box, Region, box_sum
 
@@ -17,7 +18,7 @@ REACH_MM = 6.0
 STILL = 0.2
 """A shift of less than this many voxels is not worth the blur of resampling."""
 GAIN = 0.03
-"""A turn, or a shift across thick slices, must raise the mutual information by this share, or it is noise."""
+"""A turn must raise the mutual information by this share, or it is noise."""
 CHANCE = 16.0
 """Over n voxels, the edges of smoothed noise correlate at their best shift by well under CHANCE / sqrt(n)."""
 SPREAD_MM = 0.7
@@ -70,37 +71,16 @@ def _match(fixed: Placed, moving: Placed, box: Box, reach_mm: float, control: Co
     if turned_score > score * (1 + GAIN):
         best, score = turned, turned_score
     for axis in np.flatnonzero(thick):
-        under = moved[tuple(map(slice, reach + peak, reach + peak + box.shape))]
-        across = _across_slices(metric, best, int(axis), still, under, int(reach[axis]))
-        if across is not None:
+        over, under = (
+            np.moveaxis(box.patch(array, to_index, control, blurred=fine), axis, 0)
+            for array, to_index in (fixed, (moving[0], moving[1] @ as_matrix(best)))
+        )
+        if slices := shift_across(over, under, int(reach[axis]), control):
+            across = best + np.r_[NONE, as_matrix(best)[:3, axis] * slices * box.steps[axis]]
             best, score = metric.ascend(across, np.r_[turns & best[:3].any(), fine], edges > 0)
     if score <= 0 or (np.abs(best[3:]) > (reach + 1) * box.steps + np.abs(start[3:]) * thick).any():
         return None
     return as_matrix(best)
-
-
-def _across_slices(
-    metric: Metric, start: NDArray, axis: int, still: NDArray, under: NDArray, reach: int
-) -> NDArray | None:
-    """The parameters with a shift across thick slices, if the anatomy shows one.
-
-    It is judged where the image changes most from slice to slice, and away from the ends of the stack:
-    if samples could leave the overlap, losing the hard ones would pass for a better match.
-    """
-    others = tuple(other for other in range(3) if other != axis)
-    shared = np.flatnonzero(np.isfinite(still + under).any(axis=others))
-    reach = min(reach, len(shared) // 4)
-    if not reach:
-        return None
-    change = np.abs(np.nan_to_num(np.gradient(still, axis=axis)))
-    for other in others:
-        change = box_sum(change, other, 2)
-    inner = np.isin(np.arange(still.shape[axis]), shared[reach:-reach])
-    where = np.expand_dims(inner, others) & (change > np.quantile(change.compress(inner, axis), 0.97))
-    free = np.arange(6) == 3 + axis
-    found, score = metric.ascend(start, free, where)
-    within = abs(found - start).max() < (reach + 0.25) * metric.box.steps[axis]
-    return found if within and score > metric.ascend(start, free, where, voxels=0)[1] * (1 + GAIN) else None
 
 
 def _edge_shift(

@@ -1,0 +1,64 @@
+"""Motion across thick slices.
+
+Along a vessel all slices look much alike, so the best match across them is often chance, and following it
+would push slices out of the stack. Such a shift counts only if it passes a test of significance.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..control import Control
+from .metric import BINS
+
+STEP = 0.25
+"""Between the shifts that are tried, in slices."""
+BLUR = 0.75
+"""In slices. A narrower Gaussian would average more noise away between two slices than on one."""
+BLOCK = (2, 4, 4)
+"""Blocks of this many voxels are taken to have independent noise."""
+SIGNIFICANCE = 4.0
+"""In standard errors."""
+
+
+def shift_across(still: NDArray, moved: NDArray, reach: int, control: Control) -> float:
+    """The shift along the first axis, in slices, that best matches two patches; 0 if none clearly does."""
+    known = np.isfinite(still + moved)
+    shared = np.flatnonzero(known.any(axis=(1, 2)))
+    reach = min(reach, len(shared) // 4)
+    if not reach:
+        return 0.0
+    # Every shift is judged on the same voxels, or losing the hard ones would pass for a better match.
+    inner = shared[reach:-reach]
+    where = np.logical_and.reduce([known[inner + offset] for offset in range(-reach, reach + 1)])
+    if not where.any():
+        return 0.0
+    blocks = np.ravel_multi_index(tuple(np.argwhere(where).T // np.c_[list(BLOCK)]), where.shape)
+    # Two slices further, the Gaussian has no weight left.
+    offsets = np.arange(-reach - 2, reach + 3)
+    near = np.clip(inner + offsets[:, None], 0, len(known) - 1)
+    counted = (known[near] & (near == inner + offsets[:, None])[..., None, None])[:, where]
+    fixed, moving = (np.where(counted, _scaled(patch)[near][:, where], 0) for patch in (still, moved))
+
+    def bins(layers: NDArray, shift: float) -> NDArray:
+        control.check()
+        weights = np.exp(-0.5 * ((offsets - shift) / BLUR) ** 2).astype(np.float32)
+        return (np.einsum("l,lv->v", weights, layers) / np.einsum("l,lv->v", weights, counted)).astype(int)
+
+    first, shifts = bins(fixed, 0), np.arange(-reach, reach + STEP / 2, STEP)
+    information = np.array([np.bincount(blocks, _pointwise(first, bins(moving, each))) for each in shifts])
+    best = information.sum(axis=1).argmax()
+    gains = information[best] - information[len(shifts) // 2]
+    return float(shifts[best]) if gains.sum() > SIGNIFICANCE * np.sqrt(np.square(gains).sum()) else 0.0
+
+
+def _scaled(patch: NDArray) -> NDArray:
+    """Values whose whole part is their bin."""
+    low, high = np.nanmin(patch), np.nanmax(patch)
+    return (patch - low) * ((BINS - 0.01) / (high - low or 1))
+
+
+def _pointwise(first: NDArray, second: NDArray) -> NDArray:
+    """log p(a, b) / (p(a) p(b)) at each voxel. Its mean is the mutual information."""
+    pairs = first * BINS + second
+    joint = np.bincount(pairs, minlength=BINS**2).reshape(BINS, BINS) + 1e-9
+    return np.log(joint * joint.sum() / np.outer(joint.sum(axis=1), joint.sum(axis=0))).ravel()[pairs]
