@@ -61,14 +61,14 @@ def test_flipped_swapped_and_cropped_files_are_aligned_by_geometry(first, axes):
     expected[1:4, 2:9, 4:] = values[1:4, 2:9, 4:] > 500
     np.testing.assert_array_equal(study.contrasts["B"], values)
     np.testing.assert_array_equal(study.mask, expected)
-    assert [note.split(" was ")[0] for note in study.notes] == ["the mask", "contrast 'B'"]
+    assert [note.split(" was ")[0] for note in study.notes] == ["The mask", "Contrast 'B'"]
 
 
 def test_a_contrast_on_an_unrelated_grid_is_resampled(first):
     matrix = np.array([[0, 0, 1.1, -10], [0, -0.9, 0, 0], [1.3, 0, 0, -20], [0, 0, 0, 1]])
     study = second(first, ramp(matrix, (50, 60, 55)), matrix)
     np.testing.assert_allclose(study.contrasts["B"], ramp(affine(), SHAPE), atol=1e-3)
-    assert study.notes == ("contrast 'B' was resampled (linear) to the grid of the first contrast",)
+    assert study.notes == ("Contrast 'B' was resampled (linear) to the grid of the first contrast.",)
 
 
 def test_labels_on_a_finer_grid_take_the_nearest_voxel(first):
@@ -138,7 +138,7 @@ def test_the_sform_wins_with_a_note_and_the_qform_serves_alone(tmp_path):
     path = save_nifti(tmp_path / "a.nii", image(), edit=lambda saved: saved.header.set_qform(np.eye(4), 1))
     study = dmcseg.load({"A": path})
     np.testing.assert_allclose(study.affine, affine(), atol=1e-5)
-    assert study.notes == ("contrast 'A': its qform and sform disagree, and the sform was used",)
+    assert study.notes == ("Contrast 'A': its qform and sform disagree, and the sform was used.",)
 
     def only_qform(saved):
         saved.set_qform(saved.affine, 1)

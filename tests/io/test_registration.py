@@ -18,7 +18,7 @@ MOTION = {"PDW": (2.0, 0.0), "T2W": (-0.9, 1.7), "TOF": (0.45, -0.6)}
 
 
 def reported_shift(study, name):
-    note = next(note for note in study.notes if note.startswith(f"contrast {name!r} was moved"))
+    note = next(note for note in study.notes if note.startswith(f"Contrast {name!r} was moved"))
     return np.array(re.search(r"slice (\S+), row (\S+), column (\S+)\)", note).groups(), float)
 
 
@@ -42,7 +42,7 @@ def noisy(values, seed):
 def test_shifts_of_up_to_2_mm_are_recovered_within_a_third_of_a_pixel(shape):
     phantom = carotid(11, shape=shape, motion=MOTION)
     study = register(phantom.study, around=phantom.wall)
-    assert "registration kept contrast 'T1W' fixed" in study.notes
+    assert "Registration kept contrast 'T1W' fixed." in study.notes
     for name, motion in MOTION.items():
         assert np.linalg.norm(reported_shift(study, name) + np.r_[0, motion]) < phantom.spacing[-1] / 3
 
@@ -89,7 +89,7 @@ def test_the_named_contrast_stays_fixed():
     phantom = carotid(15, shape=(96, 96), motion={"T1W": (1.0, -1.5)})
     study = register(phantom.study, around=phantom.wall, fixed="PDW")
     np.testing.assert_array_equal(study.contrasts["PDW"], phantom.contrasts["PDW"])
-    assert "registration kept contrast 'PDW' fixed" in study.notes
+    assert "Registration kept contrast 'PDW' fixed." in study.notes
     np.testing.assert_allclose(reported_shift(study, "T1W"), [0, -1, 1.5], atol=0.1)
     with pytest.raises(InputError, match="'T9' is not one of 'T1W'"):
         register(phantom.study, fixed="T9")

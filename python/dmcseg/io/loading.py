@@ -16,7 +16,7 @@ from .masks import place_mask, read_layers
 from .parallel import Part, each
 from .resample import index_map, is_same_grid, resample, whole_steps
 from .sources import Source, is_dicom, is_image_name, read_volumes, resolve
-from .volume import Volume
+from .volume import Volume, sentences
 
 
 def load(
@@ -87,7 +87,7 @@ def load(
         affine=grid.affine,
         calibrated=grid.calibrated,
         placed=grid.placed,
-        notes=tuple(dict.fromkeys([*notes, *coverage_notes])),
+        notes=sentences([*notes, *coverage_notes]),
         dicom=grid.dicom,
     )
 

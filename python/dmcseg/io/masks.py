@@ -11,7 +11,7 @@ from ..study import Study, as_mask
 from .identity import check_frame, check_patient
 from .resample import count_outside, index_map, is_same_grid, resample, whole_steps
 from .sources import Source, read_volumes, split_segment
-from .volume import Volume
+from .volume import Volume, sentences
 
 Notes = tuple[str, ...]
 WHOLE = 0.01
@@ -23,7 +23,8 @@ def load_mask(
 ) -> tuple[NDArray[np.bool_], Notes]:
     """Where a source or an array is nonzero, and notes on what was done to it."""
     control = control or Control()
-    return place_mask(read_layers(source, what, control), grid_of(study), what, control)
+    mask, notes = place_mask(read_layers(source, what, control), grid_of(study), what, control)
+    return mask, sentences(notes)
 
 
 def load_labels(
@@ -41,7 +42,8 @@ def load_labels(
     if whole.min() < 0 or whole.max() >= 2**32 or (whole is not values and abs(whole - values).max() > WHOLE):
         raise InputError(f"{what} must hold whole numbers from 0 up")
     labels = replace(layers[0], array=whole.astype(np.min_scalar_type(int(whole.max()))))
-    return _place(labels, grid_of(study), what, control)
+    placed, notes = _place(labels, grid_of(study), what, control)
+    return placed, sentences(notes)
 
 
 def grid_of(study: Study) -> Volume:

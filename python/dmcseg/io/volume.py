@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -58,6 +58,11 @@ class Volume:
     @property
     def steps(self) -> NDArray[np.float64]:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+
+def sentences(notes: Iterable[str]) -> tuple[str, ...]:
+    """Notes are put together from phrases, and handed out as sentences, each once."""
+    return tuple(f"{note[0].upper()}{note[1:]}." for note in dict.fromkeys(notes))
 
 
 def check_stored(claimed: int, stored: int, ratio: int = 1) -> None:

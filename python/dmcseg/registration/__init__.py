@@ -12,7 +12,7 @@ from ..io.identity import same_frame
 from ..io.loading import place_contrasts
 from ..io.masks import grid_of, load_mask
 from ..io.parallel import each
-from ..io.volume import Volume
+from ..io.volume import Volume, sentences
 from ..study import Study
 from .region import Region
 from .rigid import find_motion
@@ -31,7 +31,7 @@ def register(
     volumes = {name: replace(grid, array=image) for name, image in study.contrasts.items()}
     maps, notes = correct_maps(volumes, dict.fromkeys(volumes, np.eye(4)), mask, fixed, control)
     contrasts, coverage = place_contrasts(volumes, maps, mask, control)
-    return replace(study, contrasts=contrasts, notes=(*study.notes, *notes, *coverage))
+    return replace(study, contrasts=contrasts, notes=(*study.notes, *sentences(notes + coverage)))
 
 
 def correct_maps(
