@@ -14,6 +14,8 @@ STEP = 0.25
 """Between the shifts that are tried, in slices."""
 BLUR = 0.75
 """In slices. A narrower Gaussian would average more noise away between two slices than on one."""
+COVER = 0.75
+"""A slice takes part if both patches cover this share of what they do in the best one."""
 BLOCK = (2, 4, 4)
 """Blocks of this many voxels are taken to have independent noise."""
 SIGNIFICANCE = 4.0
@@ -23,26 +25,22 @@ SIGNIFICANCE = 4.0
 def shift_across(still: NDArray, moved: NDArray, reach: int, control: Control) -> float:
     """The shift along the first axis, in slices, that best matches two patches; 0 if none clearly does."""
     known = np.isfinite(still + moved)
-    shared = np.flatnonzero(known.any(axis=(1, 2)))
-    reach = min(reach, len(shared) // 4)
-    if not reach:
+    cover = known.sum(axis=(1, 2))
+    shared = np.flatnonzero(cover > COVER * cover.max())
+    reach, where = min(reach, len(shared) // 4), known[shared].all(axis=0)
+    if not (reach and where.any()):
         return 0.0
     # Every shift is judged on the same voxels, or losing the hard ones would pass for a better match.
-    inner = shared[reach:-reach]
-    where = np.logical_and.reduce([known[inner + offset] for offset in range(-reach, reach + 1)])
-    if not where.any():
-        return 0.0
-    blocks = np.ravel_multi_index(tuple(np.argwhere(where).T // np.c_[list(BLOCK)]), where.shape)
-    # Two slices further, the Gaussian has no weight left.
-    offsets = np.arange(-reach - 2, reach + 3)
-    near = np.clip(inner + offsets[:, None], 0, len(known) - 1)
-    counted = (known[near] & (near == inner + offsets[:, None])[..., None, None])[:, where]
-    fixed, moving = (np.where(counted, _scaled(patch)[near][:, where], 0) for patch in (still, moved))
+    inner, (rows, columns) = shared[reach:-reach, None], np.nonzero(where)
+    blocks = np.ravel_multi_index((inner // BLOCK[0], rows // BLOCK[1], columns // BLOCK[2]), known.shape)
+    blocks = np.unique(blocks, return_inverse=True)[1].ravel()
+    fixed, moving = (_scaled(np.ascontiguousarray(patch[shared][:, where])) for patch in (still, moved))
 
-    def bins(layers: NDArray, shift: float) -> NDArray:
+    def bins(slices: NDArray, shift: float) -> NDArray:
         control.check()
-        weights = np.exp(-0.5 * ((offsets - shift) / BLUR) ** 2).astype(np.float32)
-        return (np.einsum("l,lv->v", weights, layers) / np.einsum("l,lv->v", weights, counted)).astype(int)
+        weights = np.exp(-0.5 * ((shared - inner - shift) / BLUR) ** 2)
+        weights = (weights / weights.sum(axis=1, keepdims=True)).round(6).astype(np.float32)
+        return np.einsum("is,sv->iv", weights, slices).astype(np.int16).ravel()
 
     first, shifts = bins(fixed, 0), np.arange(-reach, reach + STEP / 2, STEP)
     information = np.array([np.bincount(blocks, _pointwise(first, bins(moving, each))) for each in shifts])
@@ -53,7 +51,7 @@ def shift_across(still: NDArray, moved: NDArray, reach: int, control: Control) -
 
 def _scaled(patch: NDArray) -> NDArray:
     """Values whose whole part is their bin."""
-    low, high = np.nanmin(patch), np.nanmax(patch)
+    low, high = patch.min(), patch.max()
     return (patch - low) * ((BINS - 0.01) / (high - low or 1))
 
 

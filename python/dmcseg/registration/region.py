@@ -86,7 +86,8 @@ class Box:
         values = (np.clip(np.where(known, values, low), low, high) - floor) / (high - floor or 1)
         sums = np.array([values * known, known], np.float32)
         for axis in (np.flatnonzero(blurred) + 1).tolist():
-            sums = _binomial(_binomial(sums, axis), axis)
+            for _ in range(2):
+                sums = sums + box_sum(sums, axis, 1)  # Weights 1, 2, 1
         wide = sums
         for axis, step in enumerate(self.steps, 1):
             control.check()
@@ -111,16 +112,11 @@ def _scaling(scales: NDArray, offset: NDArray) -> NDArray:
     return matrix
 
 
-def _binomial(values: NDArray, axis: int) -> NDArray:
-    """Weights 1, 2, 1 along an axis, with zeros beyond its ends."""
-    total = 2 * values
-    into, source = np.moveaxis(total, axis, 0), np.moveaxis(values, axis, 0)
-    into[1:] += source[:-1]
-    into[:-1] += source[1:]
-    return total
-
-
 def box_sum(values: NDArray, axis: int, radius: int) -> NDArray:
-    running = np.insert(np.cumsum(values, axis), 0, 0, axis)
-    at = np.arange(values.shape[axis])
-    return running.take(at + radius + 1, axis, mode="clip") - running.take(at - radius, axis, mode="clip")
+    """The sum within `radius` along an axis, with zeros beyond its ends."""
+    total = values.copy()
+    into, source = np.moveaxis(total, axis, 0), np.moveaxis(values, axis, 0)
+    for step in range(1, min(radius + 1, len(source))):
+        into[step:] += source[:-step]
+        into[:-step] += source[step:]
+    return total
