@@ -28,10 +28,11 @@ W = dict(
     texture=0.5,
     contrast=1.0,
     rarity=0.5,
-    z=0.5,
+    z=1,
     big=0.1,
     zh=8,
-    zl=2, few=0,
+    zl=2,
+    few=0,
 )
 
 USUAL_CONTRAST = 0.3
@@ -46,7 +47,6 @@ def weigh(
     space: Space,
     significance: float,
     control: Control,
-    total=None,
 ) -> NDArray[np.float64]:
     """The evidence for each pair of rows of `classes`."""
     a, b = pairs
@@ -73,7 +73,7 @@ def weigh(
     contrast = (2 * np.abs(signal[a] - signal[b]) / (np.abs(signal[a]) + np.abs(signal[b]) + 1e-9)).max(
         axis=1
     )
-    share = np.minimum(classes.weights[a], classes.weights[b]) / (total or classes.weights.sum())
+    share = np.minimum(classes.weights[a], classes.weights[b]) / sample.total
     return (
         W["valley"] * valley.clip(0, 5)
         + W["apart"] * apart

@@ -37,6 +37,10 @@ class Gaussians:
     def pooled(self) -> NDArray[np.float64]:
         return np.einsum("k,kpq->pq", self.weights / self.weights.sum(), self.covariances)
 
+    def blended(self, share: float) -> "Gaussians":
+        """Each covariance mixed with this `share` of the pooled one."""
+        return Gaussians(self.weights, self.means, (1 - share) * self.covariances + share * self.pooled())
+
     @cached_property
     def kernel(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]:
         """Means, whiteners and offsets: the cost is -log(share * density), up to a constant."""
@@ -67,6 +71,7 @@ class Gaussians:
         axes = np.linalg.solve(mean, offsets[..., None])[..., 0]
         return axes, (axes * offsets).sum(axis=1), mean
 
+    @cached_property
     def nearest_rivals(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """Per class, the distance in standard deviations to its nearest rival, and that rival's label."""
         if len(self) == 1:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core, discrete
-from .classes import Classes, find_classes
+from .classes import Classes
 from .control import Control, Progress
+from .discovery import find_classes
 from .errors import InputError
 from .features import Features, extract_features
-from .grid import SLAB
+from .labeling import label, label_by_size
 from .model import Model
-from .refine import Energy, refine
-from .region import Region, find_region, foreground
+from .region import Region, as_volume, find_region, foreground
 from .result import Result
 from .scaling import measure_scales
 from .settings import Settings, checked
@@ -64,7 +64,7 @@ def segment(
     else:
         values = None
     features = extract_features(region, scales, settings, control)
-    notes += _describe(region, features, model)
+    notes += _describe(region, features)
 
     control.report("finding classes", 0.4)
     if model is not None:
@@ -72,31 +72,31 @@ def segment(
     elif values is not None:
         classes, found = Classes(discrete.one_per_value(features.from_input_units(values))), []
     else:
-        classes, radii, found = find_classes(features, region.count, settings, n_classes, control)
-        settings = replace(settings, search=replace(settings.search, radii=radii))
+        discovery = find_classes(features, region.count, settings, n_classes, control)
+        classes, found = discovery.classes, discovery.notes
+        settings = replace(settings, search=replace(settings.search, radii=discovery.radii))
 
     control.report("labeling voxels", 0.7)
     keep_all = n_classes is not None if model is None else model.keeps_classes
-    labels, counts = _label(features, classes, settings, keep_all, control)
-    if model is None:
-        labels, classes, counts = _number_by_size(
-            features, labels, classes, counts, settings, keep_all, control
-        )
-    result = Result.build(
-        study,
-        features,
-        classes,
-        labels,
-        counts,
-        settings,
-        (*study.notes, *notes, *found),
-        region.n_nonfinite,
-        model or keep_all,
-        control,
-    )
-    logger.debug("%d classes in %d voxels", result.n_classes, region.count)
+    labeling = (label_by_size if model is None else label)(features, classes, settings, keep_all, control)
+    labels = np.zeros(study.shape, np.uint8)
+    for slab in region.grid.slabs(control):
+        as_volume(labels)[region.grid.box][slab] = region.grid.unpadded(labeling.labels)[slab]
+    logger.debug("%d classes in %d voxels", len(labeling.counts), region.count)
     control.report("done", 1.0)
-    return result
+    return Result(
+        labels=labels,
+        counts=labeling.counts,
+        n_nonfinite=region.n_nonfinite,
+        notes=(*study.notes, *notes, *found),
+        settings=settings,
+        study=study,
+        _features=features,
+        _classes=labeling.classes,
+        _applied=model,
+        _keeps_classes=keep_all,
+        _threads=control.threads,
+    )
 
 
 def _as_study(
@@ -112,8 +112,8 @@ def _as_study(
         contrasts = {"image": contrasts}
     if not isinstance(contrasts, Mapping):
         raise InputError(
-            f"contrasts must be a Study or arrays by name, as in {{'T1W': t1}}, not {type(contrasts).__name__}; "
-            "dmcseg.load reads files"
+            "contrasts must be a Study or arrays by name, as in {'T1W': t1}, "
+            f"not {type(contrasts).__name__}; dmcseg.load reads files"
         )
     return Study.from_arrays(contrasts, mask, spacing)
 
@@ -138,11 +138,12 @@ def _survey(study: Study, control: Control) -> tuple[Region, NDArray | None, lis
     mask = foreground(study, region, control) if study.mask is None and values is None else None
     if mask is None:
         return region, values, []
-    note = f"{mask.size - np.count_nonzero(mask):,} voxels are zero in every contrast and were left as background."
+    blank = mask.size - np.count_nonzero(mask)
+    note = f"{blank:,} voxels are zero in every contrast and were left as background."
     return find_region(study, mask, control), None, [note]
 
 
-def _describe(region: Region, features: Features, model: Model | None) -> list[str]:
+def _describe(region: Region, features: Features) -> list[str]:
     notes, first = [], dict[int, str]()
     if region.n_nonfinite:
         notes.append(f"{region.n_nonfinite:,} voxels are NaN or infinite in a contrast and have label 0.")
@@ -156,55 +157,3 @@ def _describe(region: Region, features: Features, model: Model | None) -> list[s
             f"Shading was removed; its gain varied about {features.field.span:.1f}-fold in the mask."
         )
     return notes
-
-
-def _label(
-    features: Features, classes: Classes, settings: Settings, keep_all: bool, control: Control
-) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """Flat labels, and the voxels per class. With `keep_all`, the refinement may not erase a class."""
-    labels, margins = classes.assign(features.values, settings.refinement.neighbors, control)
-    energy = Energy.of(features, classes.gaussians, settings.refinement, control)
-    refine(labels, margins, energy, settings.refinement, control)
-    counts = _count(labels, len(classes.gaussians), control)
-    while keep_all and not counts.all():
-        # An erased class gets back the voxel that suits it best, from a class that can spare one.
-        lost = int(counts.argmin())
-        voxels = features.sample(1 << 16)[0]
-        voxels = voxels[counts[labels[voxels] - 1] > 1]
-        if not len(voxels):
-            break
-        voxel = voxels[
-            classes.gaussians.take(np.array([lost])).costs(features.values, voxels, control)[:, 1].argmin()
-        ]
-        counts[labels[voxel] - 1] -= 1
-        labels[voxel], counts[lost] = lost + 1, 1
-    return labels, counts
-
-
-def _count(labels: NDArray[np.uint8], n_classes: int, control: Control) -> NDArray[np.int64]:
-    counts = np.zeros(n_classes, np.int64)
-    for part in control.chunks(len(labels), SLAB):
-        counts += [np.count_nonzero(labels[part] == label) for label in range(1, n_classes + 1)]
-    return counts
-
-
-def _number_by_size(
-    features: Features,
-    labels: NDArray[np.uint8],
-    classes: Classes,
-    counts: NDArray[np.int64],
-    settings: Settings,
-    keep_all: bool,
-    control: Control,
-) -> tuple[NDArray[np.uint8], Classes, NDArray[np.int64]]:
-    """Drop classes that won no voxel, and put the largest first; of equal ones, the darker."""
-    while not counts.all():
-        classes = classes.take(np.flatnonzero(counts))
-        labels, counts = _label(features, classes, settings, keep_all, control)
-    centers = features.in_input_units(classes.gaussians.means)
-    by_name = np.argsort(list(features.scales))[::-1]
-    order = np.lexsort((*centers.T[by_name], -counts))
-    renumbered = np.concatenate([[0], order.argsort() + 1]).astype(np.uint8).tobytes().ljust(256, b"\0")
-    for part in control.chunks(len(labels), 4 * SLAB):
-        labels[part] = np.frombuffer(labels[part].tobytes().translate(renumbered), np.uint8)
-    return labels, classes.take(order), counts[order]

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from .classes import Classes, image_density
+from .classes import Classes
 from .control import Control
+from .discovery import image_density
 from .errors import InputError
 from .features import Features
 from .grid import SLAB
@@ -32,16 +33,8 @@ class Result:
 
     labels: NDArray[np.uint8] = field(repr=False)
     """The input's shape; 0 outside the mask."""
-    names: tuple[str, ...]
-    """The contrasts, in the order of the columns of `centers`."""
-    centers: NDArray[np.float64]
-    """(classes, contrasts) mean intensities in the input's units, with shading removed."""
     counts: NDArray[np.int64]
     """Voxels per class."""
-    separation: NDArray[np.float64]
-    """Per class, the distance to its nearest rival in standard deviations. Below about 3 they overlap."""
-    rivals: NDArray[np.intp]
-    """The label of that rival; 0 if there is only one class."""
     n_nonfinite: int
     """Voxels in the mask that have label 0 because a contrast is NaN or infinite there."""
     notes: tuple[str, ...]
@@ -54,41 +47,25 @@ class Result:
     _keeps_classes: bool = field(repr=False)
     _threads: int = field(repr=False)
 
-    @classmethod
-    def build(
-        cls,
-        study: Study,
-        features: Features,
-        classes: Classes,
-        flat: NDArray[np.uint8],
-        counts: NDArray[np.int64],
-        settings: Settings,
-        notes: tuple[str, ...],
-        n_nonfinite: int,
-        origin: Model | bool,
-        control: Control,
-    ) -> "Result":
-        labels = np.zeros(study.shape, np.uint8)
-        for slab in features.grid.slabs(control):
-            as_volume(labels)[features.grid.box][slab] = features.grid.unpadded(flat)[slab]
-        separation, rivals = classes.gaussians.nearest_rivals()
-        return cls(
-            labels=labels,
-            names=tuple(features.scales),
-            centers=features.in_input_units(classes.gaussians.means),
-            counts=counts,
-            separation=separation,
-            rivals=rivals,
-            n_nonfinite=n_nonfinite,
-            notes=notes,
-            settings=settings,
-            study=study,
-            _features=features,
-            _classes=classes,
-            _applied=origin if isinstance(origin, Model) else None,
-            _keeps_classes=origin is True,
-            _threads=control.threads,
-        )
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The contrasts, in the order of the columns of `centers`."""
+        return tuple(self._features.scales)
+
+    @property
+    def centers(self) -> NDArray[np.float64]:
+        """(classes, contrasts) mean intensities in the input's units, with shading removed."""
+        return self._features.in_input_units(self._classes.gaussians.means)
+
+    @property
+    def separation(self) -> NDArray[np.float64]:
+        """Per class, the distance to its nearest rival in standard deviations. Below about 3 they overlap."""
+        return self._classes.gaussians.nearest_rivals[0]
+
+    @property
+    def rivals(self) -> NDArray[np.intp]:
+        """The label of that rival; 0 if there is only one class."""
+        return self._classes.gaussians.nearest_rivals[1]
 
     @property
     def n_classes(self) -> int:
@@ -143,9 +120,8 @@ class Result:
             raise InputError(f"classes run from 1 to {self.n_classes}, so there is no line from {a} to {b}")
         space, density = self._density
         means, radius = self._classes.gaussians.means, density.radii[0]
-        line = space.to_points(np.linspace(means[a - 1], means[b - 1], PROFILE_STEPS).T)
-        control = Control(self._threads)
-        tree = _core.Tree(density.cells, density.counts, control)
+        control, tree = Control(self._threads), density.tree
+        line = space.to_points(np.linspace(means[a - 1], means[b - 1], PROFILE_STEPS).T, control)
         return tree.mass(line, radius, control).astype(np.float64) * tree.normalizer(radius)
 
     @cached_property
@@ -157,13 +133,13 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """Plain data for JSON. Volumes are None unless the spacing is known on all three axes."""
-        voxel = self.study.voxel_mm3
+        voxel, centers = self.study.voxel_mm3, self.centers
         classes = [
             {
                 "label": row + 1,
                 "voxels": int(self.counts[row]),
                 "volume_mm3": None if voxel is None else float(self.counts[row] * voxel),
-                "center": dict(zip(self.names, self.centers[row].tolist(), strict=True)),
+                "center": dict(zip(self.names, centers[row].tolist(), strict=True)),
                 "separation": float(self.separation[row]) if self.rivals[row] else None,
                 "nearest_rival": int(self.rivals[row]) or None,
             }

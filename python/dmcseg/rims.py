@@ -14,8 +14,6 @@ INTERIOR = 0.7
 """A voxel is inside a region if more than this share of its neighbors have its label."""
 CORE = 0.1
 """A thin class keeps its interior voxels if they are at least this share of it."""
-GROW = 1
-JOIN = 1
 
 
 def redraw(
@@ -42,7 +40,9 @@ def redraw(
     around = classes.classify(values, control)[0].reshape(len(steps), -1)
 
     def mean_by_class(shares: NDArray) -> NDArray:
-        return np.bincount(own, weights * shares, len(minor)) / np.bincount(own, weights, len(minor)).clip(min=1e-9)
+        return np.bincount(own, weights * shares, len(minor)) / np.bincount(own, weights, len(minor)).clip(
+            min=1e-9
+        )
 
     like = (around == own).sum(axis=0)
     rim = minor & (mean_by_class(like / (around > 0).sum(axis=0).clip(min=1)) < thin)
@@ -52,5 +52,5 @@ def redraw(
     size = np.concatenate([[0], classes.weights]) * ~rim
     next_door = np.take_along_axis(around, size[around].argmax(axis=0)[np.newaxis], axis=0)[0]
     redrawn = labels.copy()
-    redrawn[asked] = np.where(leaving, np.where(rim[next_door], 0, next_door) * JOIN, own if GROW else labels[asked])
+    redrawn[asked] = np.where(leaving, np.where(rim[next_door], 0, next_door), own)
     return redrawn

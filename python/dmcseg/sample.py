@@ -10,7 +10,6 @@ from .control import Control
 from .features import Features
 from .gaussians import Gaussians
 from .search import Density
-from .space import Space
 
 EVEN = 5000
 """About this many voxels are drawn evenly, and a tenth of a larger pool ..."""
@@ -29,9 +28,11 @@ class Sample:
     """How many voxels of the pool each stands for."""
     edges: NDArray[np.float32]
     """The distance from each to its neighbors in the image, root mean square."""
+    total: int
+    """The size of the pool."""
 
     @classmethod
-    def draw(cls, features: Features, density: Density, space: Space, control: Control) -> "Sample":
+    def draw(cls, features: Features, density: Density, control: Control) -> "Sample":
         total = len(features.pool)
         odds = np.clip(PER_CELL / density.counts, max(EVEN / total, 0.1), None).clip(max=1)[density.of_point]
         drawn = np.flatnonzero(np.random.default_rng(0).random(total, np.float32) < odds)
@@ -42,16 +43,20 @@ class Sample:
             np.einsum("nj,nj->n", squared.clip(max=_core.OUTSIDE), present)
             / np.einsum("nj->n", present, dtype=np.float32).clip(min=1)
         )
-        return cls(voxels, features.values.take(voxels, axis=1), 1 / odds[drawn], edges)
+        return cls(voxels, features.values.take(voxels, axis=1), 1 / odds[drawn], edges, total)
 
-    def moments(self, labels: NDArray[np.uint8], count: int, control: Control) -> NDArray[np.float64]:
-        """For labels 1 to `count`. Label 0 marks voxels that describe no class."""
-        return _core.moments(self.values, self.weights, labels, count + 1, control)[1:]
+    def take(self, members: NDArray[np.intp]) -> "Sample":
+        values = self.values.take(members, axis=1)
+        return Sample(self.voxels[members], values, self.weights[members], self.edges[members], self.total)
+
+    def along(self, axis: NDArray, origin: NDArray) -> NDArray[np.float64]:
+        """Each voxel's coordinate on a line in the feature space."""
+        return np.einsum("p,pn->n", axis, self.values) - axis @ origin
 
     def fit(self, labels: NDArray[np.uint8], control: Control) -> tuple[NDArray[np.uint8], Gaussians]:
-        """A Gaussian for each label in use, and the labels renumbered to match."""
-        moments = self.moments(labels, int(labels.max()), control)
+        """A Gaussian for each label in use, and the labels renumbered to match. Label 0 is left out."""
+        moments = _core.moments(self.values, self.weights, labels, int(labels.max()) + 1, control)[1:]
         used = moments[:, 0, 0] > 0
         if not used.all():
-            labels = np.concatenate([[0], used.cumsum()]).astype(np.uint8)[labels]
+            labels = np.concatenate([[0], used.cumsum()]).astype(np.uint8).take(labels)
         return labels, Gaussians.from_moments(moments[used], VARIANCE_FLOOR)

@@ -9,7 +9,7 @@ from . import _core
 from .control import Control
 from .settings import Settings
 
-RUNGS, RUNG_RATIO = 5, 1.4
+RUNGS, RUNG_RATIO = 6, 1.4
 """The ladder that is taken from the data."""
 
 ENOUGH_POINTS, ENOUGH_SHARE = 20, 0.002
@@ -59,13 +59,6 @@ class Modes:
     def __len__(self) -> int:
         return self.centers.shape[1]
 
-    def assign(self, points: NDArray[np.float32], k: int, control: Control) -> NDArray[np.uint32]:
-        """The center of each point, by its k nearest seeds."""
-        labels = np.zeros(points.shape[1], np.uint32)
-        if len(self) > 1:
-            _core.nearest(points, self.seeds, self.of_seed, k, labels, control)
-        return labels
-
     def joined(self, into: NDArray) -> "Modes":
         """Each center gives its seeds to the center `into` names, which must name itself."""
         kept, renumbered = np.unique(into, return_inverse=True)
@@ -80,6 +73,15 @@ class Modes:
         if not self.capped:
             return []
         return [f"{self.capped} searches hit the iteration cap before converging; raise Search.max_steps."]
+
+
+def nearest(
+    points: NDArray[np.float32], seeds: NDArray[np.float32], labels: NDArray, k: int, control: Control
+) -> NDArray[np.uint32]:
+    """The commonest label among each point's k nearest seeds."""
+    found = np.empty(points.shape[1], np.uint32)
+    _core.nearest(points, seeds, labels.astype(np.uint32), k, found, control)
+    return found
 
 
 def ladder(smallest: float) -> tuple[float, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Self
@@ -52,8 +52,8 @@ class _Checked:
         nested = {
             name: kind.from_dict(values[name])
             for name, kind in types.items()
-            if name in values and is_dataclass(kind)
-        }  # type: ignore[union-attr]
+            if name in values and hasattr(kind, "from_dict")
+        }
         return cls(**{**values, **nested})
 
 
@@ -87,7 +87,7 @@ class Search(_Checked):
     """Perturb each end point once, and climb again."""
     adaptive: bool = True
     """Start each seed at the smallest radius that holds enough points, not at r_q."""
-    flatten: float = _between(0.7, 0, 2)
+    flatten: float = _between(0.7, 0, 0.95)
     """Points are weighted by (density at twice the radius)^-flatten, which turns shoulders into peaks."""
     whiten: bool = True
     """Scale the feature space by the contrasts' covariance, not by each one's spread alone."""
@@ -109,13 +109,13 @@ class Search(_Checked):
 class Valley(_Checked):
     """What must lie between two centers for both to stay."""
 
-    ratio: float = _between(1.05, 1)
+    ratio: float = _between(1.2, 1)
     """The lower peak over the lowest density between the two. Higher: fewer classes."""
     step: float = _between(0.75, 0.01, 1)
     """The distance between density samples along a line, in radii."""
     widest_path: bool = True
     """Judge the highest path through other centers, not the straight line, so curved clusters stay whole."""
-    significance: float = _between(3.0, 0)
+    significance: float = _between(1.5, 0)
     """A valley's least depth in standard errors of counting. Higher: fewer clusters in small data."""
     shoulders: bool = True
     """In images, weigh each pair of classes by the profile along the axis that separates them."""

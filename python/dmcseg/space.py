@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
+from .control import Control
 from .features import Features
 
 SPREAD_SHARE = 0.35
@@ -39,17 +41,23 @@ class Space:
         )
         return cls(origin, (axes / radii) @ axes.T / (len(radii) / 4) ** 0.5, spread)
 
-    def to_points(self, values: NDArray) -> NDArray[np.float32]:
-        """(planes, n) features as points."""
-        shifted = values - self.origin[:, None].astype(np.float32)
-        return np.einsum(
-            "pq,qn->pn",
-            self.matrix.astype(np.float32),
-            shifted,
-            order="C",
-            dtype=np.float32,
-            casting="same_kind",
-        )
+    def to_points(
+        self, values: NDArray, control: Control, indices: NDArray | None = None
+    ) -> NDArray[np.float32]:
+        """(planes, n) features, or those at `indices`, as points."""
+        return transform(values, self.matrix, control, origin=self.origin, indices=indices)
 
     def to_features(self, points: NDArray) -> NDArray[np.float64]:
         return np.linalg.solve(self.matrix, points) + self.origin[:, None]
+
+
+def transform(
+    values: NDArray, matrix: NDArray, control: Control, *, origin: NDArray, indices: NDArray | None = None
+) -> NDArray[np.float32]:
+    """`matrix @ (values[:, indices] - origin)`, without the threads that BLAS would start."""
+    values, origin, matrix = (np.ascontiguousarray(part, np.float32) for part in (values, origin, matrix))
+    out = np.empty((len(matrix), values.shape[1] if indices is None else len(indices)), np.float32)
+    _core.transform(
+        values, None if indices is None else indices.astype(np.uint32), origin, matrix, out, control
+    )
+    return out

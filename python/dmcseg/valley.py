@@ -13,6 +13,31 @@ from .settings import Valley
 PATH_NEIGHBORS, LINE_NEIGHBORS = 5, 32
 """How many of its nearest centers each center is tested against, with and without paths through others."""
 
+CHANCES = 3.5
+"""How much the bar for a valley rises with the log of the number of places where chance could make one."""
+
+
+class _Groups:
+    """Centers that have been joined. The root of a group is its densest center."""
+
+    def __init__(self, heights: NDArray) -> None:
+        self.parents = list(range(len(heights)))
+        self.ranks = np.argsort(-heights, kind="stable").argsort().tolist()
+
+    def root(self, center: int) -> int:
+        parents = self.parents
+        while parents[center] != center:
+            parents[center] = parents[parents[center]]
+            center = parents[center]
+        return center
+
+    def join(self, a: int, b: int) -> tuple[int, int]:
+        """The roots that the two groups had, the denser first."""
+        a, b = self.root(a), self.root(b)
+        high, low = (a, b) if self.ranks[a] < self.ranks[b] else (b, a)
+        self.parents[low] = high
+        return high, low
+
 
 def validate(
     modes: Modes, tree: _core.Tree, radii: Sequence[float], valley: Valley, control: Control
@@ -24,40 +49,53 @@ def validate(
     starts, ends = modes.centers.take(a, axis=1), modes.centers.take(b, axis=1)
     peaks = np.stack([tree.mass(modes.centers, radius, control) for radius in radii], axis=1)
     floors = np.stack([tree.lowest_along(starts, ends, valley.step * r, r, control) for r in radii], axis=1)
-    # An Epanechnikov sum of m has variance 4 m / (D + 4).
-    variance = 4 / (len(modes.centers) + 4)
+    # Each radius has an equal say in how high a center or a pass is.
+    say = 1 / peaks.mean(axis=0).clip(min=1e-9)
+    heights = (peaks * say).sum(axis=1)
+    order = np.lexsort((np.linalg.norm(starts - ends, axis=0), -(floors * say).sum(axis=1)))
+    a, b, floors = a[order], b[order], floors[order]
 
-    def dips(peak: float, floor: float) -> bool:
-        return (
-            peak > valley.ratio * floor
-            and peak - floor > valley.significance * (variance * (peak + floor)) ** 0.5
-        )
+    if valley.widest_path:
+        links, lower_peaks = _highest_passes(a, b, peaks, heights)
+    else:
+        links, lower_peaks = np.arange(len(a)), np.minimum(peaks[a], peaks[b])
+    level = links[~_are_valleys(lower_peaks, floors[links], tree.weight, len(modes.centers), valley)]
+    groups = _Groups(heights)
+    for pair in zip(a[level].tolist(), b[level].tolist(), strict=True):
+        lower = max(pair, key=groups.ranks.__getitem__)
+        if valley.widest_path or groups.root(lower) == lower:
+            groups.join(*pair)
+    return modes.joined(np.array([groups.root(center) for center in range(len(modes))]))
 
-    parent, tops = list(range(len(modes))), peaks.tolist()
 
-    def root(center: int) -> int:
-        while parent[center] != center:
-            center = parent[center]
-        return center
+def _highest_passes(a: NDArray, b: NDArray, peaks: NDArray, heights: NDArray) -> tuple[NDArray, NDArray]:
+    """Of links sorted by falling floor, those that first connect two groups, and the lower group's peak."""
+    groups, tops, links, lower_peaks = _Groups(heights), peaks.tolist(), [], []
+    for link, pair in enumerate(zip(a.tolist(), b.tolist(), strict=True)):
+        high, low = groups.join(*pair)
+        if high != low:
+            links.append(link)
+            lower_peaks.append(list(map(min, tops[high], tops[low])))
+            tops[high] = list(map(max, tops[high], tops[low]))
+    return np.array(links), np.array(lower_peaks)
 
-    # Taking the highest passes first finds the widest path between any two groups of centers.
-    parted: dict[int, set[int]] = {center: set() for center in parent}
-    order = np.lexsort((np.linalg.norm(starts - ends, axis=0), -floors.sum(axis=1)))
-    for first, second, floor in zip(
-        a[order].tolist(), b[order].tolist(), floors[order].tolist(), strict=True
-    ):
-        if valley.widest_path:
-            first, second = root(first), root(second)
-        low, high = sorted((first, second), key=lambda center: (tops[center][0], -center))
-        if low == high or parent[low] != low or high in parted[low]:
-            continue
-        if any(map(dips, map(min, tops[low], tops[high]), floor)):
-            parted[low].add(high)
-            continue
-        parent[low] = high
-        if valley.widest_path:
-            tops[high] = list(map(max, tops[low], tops[high]))
-    return modes.joined(np.array([root(center) for center in range(len(modes))]))
+
+def _are_valleys(
+    peaks: NDArray, floors: NDArray, total: float, dims: int, valley: Valley
+) -> NDArray[np.bool_]:
+    """Per link, whether its (links, radii) floor is far enough below its peak at some radius."""
+    deep = peaks > valley.ratio * floors
+    if not valley.significance:
+        return deep.any(axis=1)
+    peaks, floors = peaks + 1e-9, floors + 1e-9
+    mean = (peaks + floors) / 2
+    # The likelihood ratio of two counts; an Epanechnikov sum of m has variance 4 m / (D + 4).
+    surprise = (peaks * np.log(peaks / mean) + floors * np.log(floors / mean)) * (dims + 4) / 2
+    # Chance has total / peak spheres in which to make a dip. As in Benjamini and Hochberg's procedure,
+    # each other valley that is found lowers that bar.
+    scores = np.where(deep, surprise - CHANCES * np.log(total / peaks), -np.inf).max(axis=1)
+    bars = valley.significance**2 - CHANCES * np.log(np.arange(2, len(scores) + 2))
+    return scores > bars[np.sort(scores)[::-1] > bars].min(initial=np.inf)
 
 
 def nearby_pairs(points: NDArray, count: int, control: Control) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

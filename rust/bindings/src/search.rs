@@ -32,6 +32,11 @@ impl Tree {
         run(control, |_| kdtree::KdTree::new(values, weights)).map(Self)
     }
 
+    #[getter]
+    fn weight(&self) -> f32 {
+        self.0.weight()
+    }
+
     fn normalizer(&self, radius: f32) -> f64 {
         density::normalizer(&self.0, radius)
     }
@@ -124,25 +129,26 @@ enum Rows<'py> {
 }
 
 #[pyfunction]
-fn nearest_rows(
+fn nearest_rows<'py>(
     rows: Rows,
     frame: (Vec<f64>, f64),
     seeds: Planes,
     labels: PyReadonlyArray1<u32>,
     k: usize,
-    mut out: PyReadwriteArray1<u32>,
-    control: &Control,
-) -> PyResult<()> {
+    mut out: PyReadwriteArray1<i64>,
+    control: &Control<'py>,
+) -> PyResult<Vector<'py, i64>> {
     let neighbors = Neighbors::new(points(&seeds)?, slice(&labels)?, k).map_err(error)?;
     let (frame, out) = (Frame::new(&frame.0, frame.1).map_err(error)?, slice_mut(&mut out)?);
-    match &rows {
+    let counts = match &rows {
         Rows::Double(rows) => {
             slice(rows).and_then(|rows| run(control, |w| neighbors.label_rows(rows, frame, out, w)))
         }
         Rows::Single(rows) => {
             slice(rows).and_then(|rows| run(control, |w| neighbors.label_rows(rows, frame, out, w)))
         }
-    }
+    };
+    Ok(counts?.into_pyarray(control.py()))
 }
 
 #[pyfunction]

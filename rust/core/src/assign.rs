@@ -26,32 +26,47 @@ impl<'a> Neighbors<'a> {
         Ok(Self { rows, labels, k: k.min(seeds.len()) })
     }
 
-    fn task_len(&self, dims: usize, values: usize, out: &[u32]) -> Result<usize> {
+    fn task_len(&self, dims: usize, values: usize, room: usize) -> Result<usize> {
         require(dims * self.labels.len() == self.rows.len(), "the points must be on the seeds' axes")?;
-        require(out.len() * dims == values, "the output needs room for each point")?;
-        Ok(Workers::task_len((self.labels.len() + 12) * (dims + self.k) / 2))
+        require(room * dims == values, "the output needs room for each point")?;
+        Ok(Workers::task_len((self.labels.len() + 24) * (dims + self.k) / 2))
     }
 
     /// Writes the label of each point to `out`.
     pub fn label(&self, points: Points, out: &mut [u32], workers: &Workers) -> Result<()> {
-        let step = self.task_len(points.dims(), points.dims() * points.len(), out)?;
+        let step = self.task_len(points.dims(), points.dims() * points.len(), out.len())?;
         workers
             .run(out.chunks_mut(step).enumerate(), |(task, out)| self.label_from(points, task * step, out))?;
         Ok(())
     }
 
     /// The same for points that are stored row by row, and that `frame` takes to the seeds' space.
+    /// Returns how many points got each label.
     pub fn label_rows<T: Copy + Into<f64> + Sync>(
         &self,
         rows: &[T],
         frame: Frame,
-        out: &mut [u32],
+        out: &mut [i64],
         workers: &Workers,
-    ) -> Result<()> {
-        let step = self.task_len(frame.dims(), rows.len(), out)?;
+    ) -> Result<Vec<i64>> {
+        let step = self.task_len(frame.dims(), rows.len(), out.len())?;
+        let n_labels = self.labels.iter().max().map_or(0, |&last| last as usize + 1);
         let tasks = rows.chunks(step * frame.dims()).zip(out.chunks_mut(step));
-        let label = |(rows, out)| frame.points(rows).map(|points| self.label_from(points.view(), 0, out));
-        workers.run(tasks, label)?.into_iter().collect()
+        let label = |(rows, out): (&[T], &mut [i64])| {
+            // Four tallies per label, so that a run of one label does not wait on a single counter.
+            let (mut labels, mut tallies) = (vec![0; out.len()], vec![[0u32; 4]; n_labels]);
+            self.label_from(frame.points(rows)?.view(), 0, &mut labels);
+            for (place, (out, &label)) in out.iter_mut().zip(&labels).enumerate() {
+                *out = label.into();
+                tallies[label as usize][place % 4] += 1;
+            }
+            Ok(tallies.iter().map(|tally| tally.iter().sum()).collect::<Vec<u32>>())
+        };
+        let mut totals = vec![0; n_labels];
+        for counts in workers.run(tasks, label)? {
+            totals.iter_mut().zip(counts?).for_each(|(total, count)| *total += i64::from(count));
+        }
+        Ok(totals)
     }
 
     fn label_from(&self, points: Points, start: usize, out: &mut [u32]) {

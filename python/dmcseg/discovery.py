@@ -1,0 +1,136 @@
+"""Finding the classes of an image: the method's steps from the quad-tree to the validated centers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from .classes import Classes
+from .control import Control
+from .features import Features
+from .gaussians import Gaussians
+from .sample import Sample
+from .search import Density, Modes, find_modes, nearest
+from .settings import Settings
+from .shoulders import Judge
+from .space import Space
+from .valley import validate
+
+CELLS = 2000
+BLOCKS = 4000
+"""The quad-tree stops at blocks so large that about this many fill the mask."""
+
+STRAY = 3.0
+"""A voxel this many top radii from every seed is an outlier, and describes no class."""
+
+POOLING = 0.5
+"""The share of the common covariance in each class's own. A border blurred by partial volume lies halfway
+between two tissues; with covariances of their own alone, the broader class would take all of the blur."""
+
+REFITS = 2
+"""The borders between seeds are coarse, so each class is fitted again to the voxels that it wins. Many more
+passes would let partial volume pull the classes away from their modes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Discovery:
+    classes: Classes
+    radii: tuple[float, ...]
+    notes: list[str]
+
+
+def image_density(features: Features, settings: Settings, control: Control) -> tuple[Space, Density]:
+    space = Space.of(features, settings.search.whiten)
+    points = space.to_points(features.values, control, features.pool)
+    return space, Density.of(points, settings.search.radii, CELLS, control)
+
+
+def find_classes(
+    features: Features, count: int, settings: Settings, n_classes: int | None, control: Control
+) -> Discovery:
+    """`count` is the number of voxels in the mask."""
+    space, density = image_density(features, settings, control)
+    voxels, positions = _propose_seeds(features, count, settings, control)
+    climbed = density.flattened(settings.search.flatten, control)
+    candidates = space.to_points(features.values, control, voxels)
+    modes = find_modes(density, climbed, candidates, positions, settings, control)
+
+    control.report("validating centers", 0.6)
+    # Flattening shrinks ratios, and its weights are no counts. The judge allows for counting noise itself.
+    counted = not (settings.search.flatten or settings.valley.shoulders)
+    valley = replace(
+        settings.valley,
+        ratio=settings.valley.ratio ** (1 - settings.search.flatten),
+        significance=settings.valley.significance * counted,
+    )
+    validated = validate(modes, climbed, density.radii[:1], valley, control)
+    modes = _largest(validated if len(validated) >= (n_classes or 1) else modes, density, control)
+
+    sample = Sample.draw(features, density, control)
+    points = space.to_points(sample.values, control)
+    labels = _label_by_seeds(points, modes, STRAY * density.radii[-1], control)
+    labels = Judge(features, space, sample, settings.valley, control).consolidate(labels, n_classes)
+    if settings.refinement.covariances:
+        classes = Classes(_with_own_covariances(sample, labels, control))
+    else:
+        classes = _with_labeled_seeds(sample, labels, points, modes, space, control)
+    return Discovery(classes, density.radii, modes.notes())
+
+
+def _propose_seeds(
+    features: Features, count: int, settings: Settings, control: Control
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """A voxel from each region of each contrast's quad-tree, and its position in pixels."""
+    grid = features.grid
+    edge = max(round((count / BLOCKS) ** (1 / len(grid.fine_axes))), 2 if count > 400 else 1)
+    z, y, x = (edge if axis in grid.fine_axes else 1 for axis in range(3))
+    voxels = _core.propose_seeds(features.values, grid.shape, (z, y, x), settings.seeding.split**2, control)
+    steps = np.array(grid.spacing, np.float32)[:, None] / np.float32(grid.pixel)
+    return voxels.astype(np.intp), grid.coordinates(voxels).astype(np.float32) * steps
+
+
+def _largest(modes: Modes, density: Density, control: Control) -> Modes:
+    """If there are more centers than labels, the smallest join their nearest."""
+    if len(modes) <= _core.MAX_CLASSES:
+        return modes
+    owners = nearest(density.cells, modes.seeds, modes.of_seed, 1, control)
+    kept = np.argsort(-np.bincount(owners, density.counts, len(modes)), kind="stable")[: _core.MAX_CLASSES]
+    return modes.joined(nearest(modes.centers, modes.centers.take(kept, axis=1), kept, 1, control))
+
+
+def _label_by_seeds(
+    points: NDArray[np.float32], modes: Modes, reach: float, control: Control
+) -> NDArray[np.uint8]:
+    """From 1, the center that each point's nearest seed reached; 0 if that seed is beyond `reach`."""
+    seeds = nearest(points, modes.seeds, np.arange(len(modes.of_seed)), 1, control)
+    labels = (modes.of_seed + 1).astype(np.uint8).take(seeds)
+    near = np.square(points - modes.seeds.take(seeds, axis=1)).sum(axis=0) <= reach**2
+    return labels * near if near.any() else labels
+
+
+def _with_own_covariances(sample: Sample, labels: NDArray[np.uint8], control: Control) -> Gaussians:
+    gaussians = sample.fit(labels, control)[1].blended(POOLING)
+    for _ in range(REFITS):
+        refitted = sample.fit(gaussians.classify(sample.values, control)[0] * (labels > 0), control)[1]
+        if len(refitted) < len(gaussians):
+            break
+        gaussians = refitted.blended(POOLING)
+    return gaussians
+
+
+def _with_labeled_seeds(
+    sample: Sample,
+    labels: NDArray[np.uint8],
+    points: NDArray[np.float32],
+    modes: Modes,
+    space: Space,
+    control: Control,
+) -> Classes:
+    """As published: seeds label the voxels, and all classes share one variance in the space searched."""
+    labels, fitted = sample.fit(labels, control)
+    unit = np.linalg.inv(space.matrix.T @ space.matrix)
+    variance = np.trace(space.matrix @ fitted.pooled() @ space.matrix.T) / len(unit)
+    gaussians = Gaussians(np.ones(len(fitted)), fitted.means, np.tile(variance * unit, (len(fitted), 1, 1)))
+    seed_labels = nearest(modes.seeds, points.compress(labels > 0, axis=1), labels[labels > 0], 1, control)
+    return Classes(gaussians, space.to_features(modes.seeds).astype(np.float32), seed_labels, space.matrix)
