@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from . import io
 from .colors import class_legend
 from .control import Control, Progress
 from .errors import InputError
+from .io.parallel import each
 from .study import Study
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def save_result(
     probabilities: bool = False,
     shading: bool = False,
     report: bool = True,
+    threads: int | None = 1,
     timeout: float | None = None,
     progress: Progress | None = None,
 ) -> None:
@@ -36,34 +38,39 @@ def save_result(
 
     formats: any of "nifti", "nrrd" and "seg". By default NIfTI, and DICOM SEG too for DICOM input.
     probabilities, shading: also write `result.probabilities()` or `result.shading()`, as NIfTI.
+    threads: how many files to write at once; None for one on each core.
     """
     from .pictures import write_overlay
 
-    control = Control(timeout=timeout, progress=progress)
+    control = Control(threads, timeout, progress)
     study, (legend, colors) = result.study, class_legend(result.n_classes)
     formats = label_formats(formats, study)
+    segments = {label: io.Segment(name, colors[label]) for label, name in legend.items()}
     with io.staged_folder(folder, overwrite) as stage:
-        control.report("writing labels", 0.0)
-        segments = {label: io.Segment(name, colors[label]) for label, name in legend.items()}
-        write_label_files(stage / "labels", result.labels, study, segments, formats, control)
-        io.write_json(stage / "summary.json", result.summary())
-        result.model.save(stage / "model.json")
-        control.report("drawing", 0.4)
-        write_overlay(stage / "overlay.png", study, result.labels, legend, colors)
+        jobs: list[Callable[[Control], None]] = [
+            lambda part: write_label_files(stage / "labels", result.labels, study, segments, formats, part),
+            lambda _: io.write_json(stage / "summary.json", result.summary()),
+            lambda _: result.model.save(stage / "model.json"),
+            lambda _: write_overlay(stage / "overlay.png", study, result.labels, legend, colors),
+        ]
         if report:
             from .report import write_report
 
-            control.report("writing the report", 0.5)
-            write_report(stage / "report.html", result)
+            jobs.append(lambda _: write_report(stage / "report.html", result))
         if probabilities:
-            control.report("writing probabilities", 0.7)
-            io.write_image(stage / "probabilities.nii.gz", result.probabilities(), study, control)
-        for number, (name, field) in enumerate(result.shading().items() if shading else (), 1):
-            control.report("writing shading", 0.9)
-            # The number keeps apart names that differ only in case or in what a file name cannot hold.
-            plain = re.sub(r"\W+", "_", name)[:40]
-            io.write_image(stage / f"shading-{number}-{plain}.nii.gz", field, study, control)
-        control.report("writing", 1.0)
+            path = stage / "probabilities.nii.gz"
+            jobs.append(lambda part: io.write_image(path, result.probabilities(), study, part))
+        if shading:
+            jobs.append(lambda part: _write_shading(stage, result, part))
+        # The later ones take longest, so they start first.
+        each(lambda job, part: job(part), jobs[::-1], control, "writing")
+
+
+def _write_shading(folder: Path, result: "Result", control: Control) -> None:
+    for number, (name, field) in enumerate(result.shading().items(), 1):
+        # The number keeps apart names that differ only in case or in what a file name cannot hold.
+        plain = re.sub(r"\W+", "_", name)[:40]
+        io.write_image(folder / f"shading-{number}-{plain}.nii.gz", field, result.study, control)
 
 
 def label_formats(formats: Iterable[str] | None, study: Study) -> list[str]:

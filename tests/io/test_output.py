@@ -144,17 +144,18 @@ def test_a_kill_while_writing_leaves_the_old_result_and_the_next_run_tidies(tmp_
     assert contents(tmp_path) == {"out/a": "2", "fresh/a": "3"}
 
 
-def test_a_failure_while_saving_leaves_the_old_result(tmp_path):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_failure_while_saving_leaves_the_old_result(tmp_path, threads):
     result = dmcseg.segment({"A": tissues()[0]})
     result.save(tmp_path, report=False)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
 
     def interrupt(stage, done):
-        if stage == "drawing":
+        if done > 0.5:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        result.save(tmp_path, overwrite=True, formats="nrrd", progress=interrupt)
+        result.save(tmp_path, overwrite=True, formats="nrrd", threads=threads, progress=interrupt)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

@@ -1,9 +1,10 @@
 """The `dmcseg` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -16,12 +17,15 @@ COMMANDS = ("segment", "series", "plaque", "demo", "compare", "verify", "batch")
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 1 for bad input, 2 for bad usage, 130 after Ctrl-C."""
+    if args is None:
+        # The process is ours, and searching imported modules for cycles would take a tenth of a short run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     args = list(sys.argv[1:] if args is None else args) or ["--help"]
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_dmcseg)
     for name in [args[0]] if args[0] in COMMANDS else COMMANDS:
-        if find_spec(f".{name}", __name__):
-            app.command(name)(getattr(import_module(f".{name}", __name__), name))
+        app.command(name)(getattr(import_module(f".{name}", __name__), name))
     try:
         return app(args, prog_name="dmcseg", standalone_mode=False) or 0
     except Error as error:

@@ -82,6 +82,7 @@ def segment(
             probabilities=save_probabilities,
             shading=save_shading,
             report=not no_report,
+            threads=threads,
             timeout=control.remaining(),
             progress=progress,
         )

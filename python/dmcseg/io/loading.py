@@ -74,13 +74,10 @@ def load(
     if register:
         from ..registration import correct_maps
 
-        control.report("registering", 0.8)
-        moved, motion_notes = correct_maps(volumes, maps, inside, fixed, control)
+        moved, motion_notes = correct_maps(volumes, maps, inside, fixed, Part(control, (0.8, 0.95)))
         notes += motion_notes
-    control.report("resampling", 0.9)
-    contrasts, coverage_notes = place_contrasts(volumes, moved, inside, control)
+    contrasts, coverage_notes = place_contrasts(volumes, moved, inside, Part(control, (0.95, 1.0)))
     notes += [note for name in volumes for note in _grid_note(name, volumes[name], maps[name], grid)]
-    control.report("loading", 1.0)
     return Study(
         contrasts=contrasts,
         mask=inside,
@@ -110,7 +107,7 @@ def place_contrasts(
         note = f"contrast {name!r} does not cover {missed:,} voxels of {region}, which are left out"
         return image, [note] if missed else []
 
-    placed = dict(zip(volumes, each(place, list(volumes), control), strict=True))
+    placed = dict(zip(volumes, each(place, list(volumes), control, "resampling"), strict=True))
     return {name: image for name, (image, _) in placed.items()}, [n for _, ns in placed.values() for n in ns]
 
 
@@ -126,11 +123,12 @@ def _named(sources: Mapping[str, Source] | Sequence[Source] | Source) -> Mapping
 
 
 def _read(sources: Mapping[str, Source], control: Control) -> dict[str, Volume]:
-    control.report("reading", 0.0)
     names = list(sources)
     # Parsing DICOM holds the GIL, so threads would only slow it.
     threaded = all(isinstance(s, str | os.PathLike) and is_image_name(str(s)) for s in sources.values())
-    read = each(lambda n, part: read_volumes(sources[n], f"contrast {n!r}", part), names, control, threaded)
+    read = each(
+        lambda n, part: read_volumes(sources[n], f"contrast {n!r}", part), names, control, "reading", threaded
+    )
     volumes: dict[str, Volume] = {}
     for name, found in zip(names, read, strict=True):
         for number, volume in enumerate(found, 1):

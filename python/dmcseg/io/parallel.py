@@ -1,6 +1,6 @@
-"""Work on several contrasts within one call's threads, deadline and progress."""
+"""Work on several items within one call's threads, deadline and progress."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from ..control import Control
@@ -31,18 +31,33 @@ class Part(Control):
 
 
 def each(
-    work: Callable[[Item, Control], Outcome], items: Sequence[Item], control: Control, threaded: bool = True
+    work: Callable[[Item, Control], Outcome],
+    items: Sequence[Item],
+    control: Control,
+    stage: str,
+    threaded: bool = True,
 ) -> list[Outcome]:
     """Map `work` over `items`, in order. The threads end with the call, so a later fork is safe."""
     count = len(items)
+
+    def collect(outcomes: Iterable[Outcome]) -> list[Outcome]:
+        done = []
+        for outcome in outcomes:
+            done.append(outcome)
+            control.report(stage, len(done) / count)
+        return done
+
+    control.report(stage, 0.0)
     workers = min(control.threads, count) if threaded else 1
     if workers <= 1:
-        return [work(item, Part(control, (n / count, (n + 1) / count))) for n, item in enumerate(items)]
+        return collect(
+            work(item, Part(control, (n / count, (n + 1) / count))) for n, item in enumerate(items)
+        )
     from concurrent.futures import ThreadPoolExecutor
 
-    part = Part(control)
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            return list(pool.map(lambda item: work(item, part), items))
-        finally:
-            part.canceled = True  # After an error or Ctrl-C, the other workers stop at their next check.
+    part, pool = Part(control), ThreadPoolExecutor(workers)
+    try:
+        return collect(pool.map(lambda item: work(item, part), items))
+    finally:
+        part.canceled = True  # After an error or Ctrl-C, the other workers stop at their next check.
+        pool.shutdown(cancel_futures=True)

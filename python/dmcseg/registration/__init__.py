@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..io.identity import same_frame
 from ..io.loading import place_contrasts
 from ..io.masks import grid_of, load_mask
-from ..io.parallel import each
+from ..io.parallel import Part, each
 from ..io.volume import Volume, sentences
 from ..study import Study
 from .region import Region
@@ -29,8 +29,10 @@ def register(
     mask = study.mask if around is None else load_mask(around, study, control=control)[0]
     grid = replace(grid_of(study), dicom=None)
     volumes = {name: replace(grid, array=image) for name, image in study.contrasts.items()}
-    maps, notes = correct_maps(volumes, dict.fromkeys(volumes, np.eye(4)), mask, fixed, control)
-    contrasts, coverage = place_contrasts(volumes, maps, mask, control)
+    maps, notes = correct_maps(
+        volumes, dict.fromkeys(volumes, np.eye(4)), mask, fixed, Part(control, (0.0, 0.9))
+    )
+    contrasts, coverage = place_contrasts(volumes, maps, mask, Part(control, (0.9, 1.0)))
     return replace(study, contrasts=contrasts, notes=(*study.notes, *sentences(notes + coverage)))
 
 
@@ -69,7 +71,7 @@ def correct_maps(
         return moved, f"contrast {name!r} was {_described(np.linalg.inv(motion), unit)}"
 
     moving = [name for name in volumes if name != still]
-    found = dict(zip(moving, each(correct, moving, control), strict=True))
+    found = dict(zip(moving, each(correct, moving, control, "registering"), strict=True))
     notes = [f"registration kept contrast {still!r} fixed", *(note for _, note in found.values())]
     return {name: found[name][0] if name in found else maps[name] for name in volumes}, notes
 
