@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-PATIENCE = 120
+PATIENCE = 60
 """Seconds. Only a hang takes this long."""
 
 COMMAND = [sys.executable, "-c", "import sys, dmcseg.cli; sys.exit(dmcseg.cli.main())"]

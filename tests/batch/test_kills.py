@@ -16,10 +16,17 @@ import os
 
 from dmcseg import io
 
-load = io.load
-io.load = lambda sources, *a, **k: os._exit(1) if "in-0" in str(sources) else load(sources, *a, **k)
+
+def load(sources, *arguments, **options):
+    if "in-0" in str(sources):
+        os._exit(1)
+    return (load if "in-1" in str(sources) else io.loading.load)(sources, *arguments, **options)
+
+
+io.load = load
 """
-"""Preloaded by workers: reading the first study kills them, as running out of memory would."""
+"""Preloaded by workers. The first study kills them, as running out of memory would, and the second
+raises an error whose traceback is too deep to pickle."""
 
 
 @pytest.fixture
@@ -86,8 +93,9 @@ def test_a_lost_scheduler_ends_the_run(cohort, own_cluster):
     assert cohort.table()["a"]["status"] == "pending"
 
 
-def test_a_study_that_kills_its_workers_fails_alone(cohort, monkeypatch):
+def test_a_study_that_kills_or_breaks_its_worker_fails_alone(cohort, monkeypatch):
     cohort.add("deadly")
+    cohort.add("bottomless")
     cohort.add("harmless")
     (cohort.home / "deadly.py").write_text(DEADLY)
     monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PRELOAD", repr([str(cohort.home / "deadly.py")]))
@@ -97,4 +105,5 @@ def test_a_study_that_kills_its_workers_fails_alone(cohort, monkeypatch):
         assert process.wait(PATIENCE) == 1
     table = cohort.table()
     assert "worker died" in table["deadly"]["reason"]
+    assert "RecursionError" in table["bottomless"]["reason"]
     assert table["harmless"]["status"] == "done"

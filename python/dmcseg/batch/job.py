@@ -1,6 +1,7 @@
 """One study of a cohort, as a worker runs it."""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +22,8 @@ from .state import STATE, State, digest, file_digest, stamp
 
 if TYPE_CHECKING:
     from ..plaque import Analysis
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,11 +75,27 @@ class Outcome:
     reused: bool = False
     """Whether an earlier run had done it."""
 
+    @classmethod
+    def of_error(cls, entry: Entry, error: Exception) -> "Outcome":
+        reason = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+        return cls(id=entry.id, status="failed", reason=reason)
+
 
 def run_study(entry: Entry, folder: Path, options: Options, version: str) -> Outcome:
-    """Bring `folder` up to date. `version` is the client's."""
-    if version != __version__:
-        raise InputError(f"its worker has dmcseg {__version__}, not {version}; install the same on all")
+    """Bring `folder` up to date. `version` is the client's.
+
+    Errors return as text: a Dask client waits forever for an exception that it cannot unpickle.
+    """
+    try:
+        if version != __version__:
+            raise InputError(f"its worker has dmcseg {__version__}, not {version}; install the same on all")
+        return _update(entry, folder, options)
+    except Exception as error:
+        logger.debug("a study failed", exc_info=True)
+        return Outcome.of_error(entry, error)
+
+
+def _update(entry: Entry, folder: Path, options: Options) -> Outcome:
     # Both are taken before reading, so that an input that changes meanwhile counts as changed.
     recipe = options.recipe()
     marks = {"stamp": stamp(entry, recipe), "digest": digest(entry, recipe)}
@@ -92,7 +111,7 @@ def run_study(entry: Entry, folder: Path, options: Options, version: str) -> Out
         return reuse() or Outcome(id=entry.id, status="done", row=_write(entry, folder, options, marks))
     except Error as error:
         # The worker of a killed run may have finished this study first.
-        return reuse() or Outcome(id=entry.id, status="failed", reason=str(error))
+        return reuse() or Outcome.of_error(entry, error)
 
 
 def _write(entry: Entry, folder: Path, options: Options, marks: dict[str, str]) -> dict[str, Any]:
