@@ -3,12 +3,13 @@ import pickle
 import random
 import shutil
 import warnings
+import zlib
 
 import gdcm
 import numpy as np
 import pydicom
 import pytest
-from pydicom import uid
+from pydicom import encaps, uid
 from pydicom.fileset import FileSet
 
 import dmcseg
@@ -310,6 +311,28 @@ def test_other_encodings_equal_their_twin(tmp_path, store, syntax):
     for dataset in datasets:
         dataset.file_meta.TransferSyntaxUID = syntax
     assert_is_the_image(load(save_dicom(tmp_path, datasets)))
+
+
+def wrapped(syntax, encode=bytes):
+    (dataset,) = enhanced(classic())
+    dataset.PixelData = encaps.encapsulate([encode(frame.tobytes()) for frame in image()])
+    dataset.file_meta.TransferSyntaxUID = syntax
+    return dataset
+
+
+def test_frames_that_are_wrapped_plain_or_deflated():
+    assert_is_the_image(load(wrapped("1.2.840.10008.1.2.1.98")))
+    assert_is_the_image(load(wrapped("1.2.840.10008.1.2.8.1", lambda data: zlib.compress(data, wbits=-15))))
+
+
+def test_an_unknown_encoding_is_named():
+    with pytest.raises(InputError, match=r"cannot be read \(1.2.840.10008.1.2.4.110\); export"):
+        load(wrapped("1.2.840.10008.1.2.4.110"))
+
+
+def test_datasets_that_are_read_lazily(tmp_path):
+    files = save_dicom(tmp_path, classic()).iterdir()
+    assert_is_the_image(load(pydicom.dcmread(path, defer_size=4) for path in files))
 
 
 def test_compressed_enhanced_file(tmp_path):

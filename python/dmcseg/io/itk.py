@@ -21,6 +21,8 @@ def read(path: Path, control: Control) -> list[Volume]:
     """One volume for each component, or for each layer of a 3D Slicer segmentation."""
     nrrd = path.suffix.lower() in (".nrrd", ".nhdr")
     fields, stored = _header(path, nrrd)
+    if fields.get("encoding") in ("bzip2", "bz2"):
+        raise InputError("it is compressed with bzip2, which is not supported; save it raw or with gzip")
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if nrrd else "MetaImageIO")
     reader.SetFileName(str(path))
@@ -46,7 +48,8 @@ def read(path: Path, control: Control) -> list[Volume]:
     directions = np.reshape(image.GetDirection(), (len(size), len(size)))
     affine[:ndim, :ndim] = (directions * image.GetSpacing())[:ndim, :ndim]
     affine[:ndim, 3] = image.GetOrigin()[:ndim]
-    affine[:ndim] *= MM_PER_UNIT.get([*fields.get("spaceunits", "").replace('"', " ").split(), "mm"][0], 1.0)
+    units = fields.get("spaceunits") or fields.get("units", "")
+    affine[:ndim] *= MM_PER_UNIT.get([*units.replace('"', " ").split(), "mm"][0], 1.0)
     spaced = any(key in fields for key in ("spacedirections", "spacings", "elementspacing", "elementsize"))
     return [
         Volume(

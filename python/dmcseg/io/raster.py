@@ -1,5 +1,6 @@
 """Files with no geometry: PNG, TIFF and NumPy arrays."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ RATIOS = {
     "tiff_adobe_deflate": DEFLATE_RATIO,
 }
 """The most that each compression can expand."""
+DESCRIPTION, SAMPLE_FORMAT = 270, 339
+"""TIFF tags."""
 
 
 def read_npy(path: Path, control: Control) -> list[Volume]:
@@ -50,6 +53,13 @@ def read_picture(path: Path, control: Control) -> list[Volume]:
     with picture:
         size, count = picture.size, getattr(picture, "n_frames", 1)
         check_size("the image", (count, *size))
+        tags = getattr(picture, "tag_v2", {})
+        _check_plain_stack(str(tags.get(DESCRIPTION, "")), count, len(picture.getbands()))
+        if picture.mode.startswith("RGB") and ";16" in str(picture.tile):
+            raise InputError(
+                "it has 16-bit color channels, which would lose 8 bits; save it in shades of gray"
+            )
+        signed = tags.get(SAMPLE_FORMAT, (1,))[0] == 2
         if ratio := RATIOS.get(str(picture.info.get("compression", picture.format))):
             # The least that a pixel of this mode can take in a file.
             bits = 1 if picture.mode in ("1", "L", "P") else 16
@@ -60,7 +70,24 @@ def read_picture(path: Path, control: Control) -> list[Volume]:
             if page.size != size:
                 raise InputError(f"its pages differ in size, {size} and {page.size}")
             pages.append(_gray(np.asarray(page), page.mode, page.getpalette() if page.mode == "P" else None))
-    return [Volume.bare(np.stack(pages) if count > 1 else pages[0])]
+    array = np.stack(pages) if count > 1 else pages[0]
+    # Pillow takes every byte for unsigned, and every 32-bit integer for signed.
+    if array.dtype.kind in "iu":
+        array = array.view(f"{'i' if signed else 'u'}{array.itemsize}")
+    return [Volume.bare(array)]
+
+
+def _check_plain_stack(description: str, pages: int, bands: int) -> None:
+    """ImageJ, OME and tifffile say in a TIFF's description if its pages are more than a row of slices."""
+    axes = re.findall(r'\b(?:channels=|slices=|frames=|Size[CZT]=")(\d+)', description)
+    if shape := re.search(r'"shape": \[([\d, ]+)\]', description):
+        axes = shape[1].split(",")[: -2 if bands == 1 else -3]
+    lengths = [int(length) for length in axes if int(length) > 1]
+    if lengths not in ([], [pages]):
+        raise InputError(
+            f"it describes a stack of {' x '.join(map(str, lengths))} images in {pages} pages; "
+            "save each contrast as its own file, with a page for each slice"
+        )
 
 
 def _gray(pixels: NDArray, mode: str, palette: list[int] | None) -> NDArray:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -98,6 +99,8 @@ def _read(source: Source, control: Control) -> list[Volume]:
         return raster.read_picture(source, control)
     if name.endswith(".npy"):
         return raster.read_npy(source, control)
+    if isinstance(source, Iterator):
+        source = list(source)
     files = isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source)
     if isinstance(source, Path) or files or is_dicom(source):
         from . import dicom

@@ -40,7 +40,7 @@ def only(catalog: list[Series]) -> Series:
     found = images or catalog
     if not found:
         raise InputError(
-            "it holds no DICOM image, and is not a NIfTI, NRRD, MetaImage, PNG, TIFF or .npy file"
+            "it holds no DICOM image, and is not a .nii, .nii.gz, .nrrd, .mha, .png, .tif or .npy file"
         )
     if len(found) > 1:
         raise InputError(

@@ -57,6 +57,8 @@ class HeaderReader:
         return [self._damaged(Elements([dataset]), path, name, problem)] if claimed else []
 
     def from_dataset(self, dataset: Dataset, name: str) -> list[Frame]:
+        for tag in TAGS:
+            dataset.get_item(tag)  # Reads a value that `defer_size` left in the file.
         return self._frames(dataset, dataset, name, None, True)
 
     def _frames(
@@ -75,7 +77,7 @@ class HeaderReader:
         options = pixel_options(top)
         span = problem = None
         try:
-            check_supported(top, options)
+            check_supported(top, options, syntax)
             if file is not None and syntax != uid.DeflatedExplicitVRLittleEndian:
                 span = locate_pixels(file, "<" if little else ">", bool(implicit), options)
         except EOFError:

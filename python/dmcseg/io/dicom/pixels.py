@@ -1,6 +1,7 @@
 """The pixel values of a volume."""
 
 import struct
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from ...control import Control
 from ...errors import Error, InputError
 from .frames import Frame, Instance
 from .stack import Stack
-from .storage import PIXEL_KEYWORDS
+from .storage import DEFLATED_FRAMES, PIXEL_KEYWORDS, PLAIN_FRAMES
 
 # Left to itself pydicom tries GDCM first, which is slower and prints its complaints.
 PLUGINS = {
@@ -99,22 +100,12 @@ def _decode_file(instance: Instance, offsets: list[int]) -> Iterator[NDArray]:
     syntax = uid.UID(instance.syntax)
     try:
         data, options = _stored(instance)
-        decoder = get_decoder(syntax)
-        if not syntax.is_encapsulated:
-            for offset in offsets:
-                if options["bits_allocated"] == 1:
-                    yield _single_bits(data, (options["rows"], options["columns"]), offset)
-                else:
-                    yield decoder.as_array(data, index=offset, raw=True, **options)[0]
-            return
-        encoded = list(generate_frames(data, number_of_frames=options["number_of_frames"]))
-        for offset in offsets:
-            _check_codestream(encoded[offset], syntax, options)
-            # An empty offset table and one fragment: finding a frame by its index would walk all before it.
-            single = struct.pack("<HHLHHL", 0xFFFE, 0xE000, 0, 0xFFFE, 0xE000, len(encoded[offset]))
+        if syntax in uid.UncompressedTransferSyntaxes:
+            yield from (_native(data, syntax, options, offset) for offset in offsets)
+        else:
+            encoded = list(generate_frames(data, number_of_frames=options["number_of_frames"]))
             options["number_of_frames"] = 1
-            plugin = PLUGINS.get(syntax, "")
-            yield decoder.as_array(single + encoded[offset], raw=True, decoding_plugin=plugin, **options)[0]
+            yield from (_decompressed(encoded[offset], syntax, options) for offset in offsets)
     except (Error, MemoryError):
         raise
     except Exception as error:
@@ -138,8 +129,24 @@ def _stored(instance: Instance) -> tuple[bytes, dict[str, Any]]:
     return source[keyword].value, options | {"pixel_keyword": keyword, "pixel_vr": source[keyword].VR}
 
 
-def _single_bits(data: bytes, shape: tuple[int, int], offset: int) -> NDArray:
-    """Such frames follow each other with no padding, so one may start within a byte, where pydicom errs."""
+def _decompressed(frame: bytes, syntax: uid.UID, options: dict[str, Any]) -> NDArray:
+    if syntax == DEFLATED_FRAMES:
+        size = (options["rows"] * options["columns"] * options["bits_allocated"] + 7) // 8
+        frame = zlib.decompressobj(-zlib.MAX_WBITS).decompress(frame, size)
+    if syntax in (PLAIN_FRAMES, DEFLATED_FRAMES):
+        return _native(frame, uid.ExplicitVRLittleEndian, options, 0)
+    _check_codestream(frame, syntax, options)
+    # An empty offset table and one fragment: finding a frame by its index would walk all before it.
+    single = struct.pack("<HHLHHL", 0xFFFE, 0xE000, 0, 0xFFFE, 0xE000, len(frame)) + frame
+    plugin = PLUGINS.get(syntax, "")
+    return get_decoder(syntax).as_array(single, raw=True, decoding_plugin=plugin, **options)[0]
+
+
+def _native(data: bytes, syntax: uid.UID, options: dict[str, Any], offset: int) -> NDArray:
+    if options["bits_allocated"] > 1:
+        return get_decoder(syntax).as_array(data, index=offset, raw=True, **options)[0]
+    # Frames of single bits have no padding, so one may start within a byte, where pydicom errs.
+    shape = options["rows"], options["columns"]
     size = shape[0] * shape[1]
     start, skip = divmod(offset * size, 8)
     packed = np.frombuffer(data, np.uint8, (skip + size + 7) // 8, start)

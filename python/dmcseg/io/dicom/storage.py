@@ -4,6 +4,8 @@ import os
 import struct
 from typing import IO, Any
 
+from pydicom import uid
+
 from ...errors import InputError
 from ...limits import check_size
 from .elements import Elements
@@ -20,6 +22,17 @@ PIXEL_OPTIONS = {
 """The names by which pydicom's decoders take these attributes."""
 PIXEL_KEYWORDS = {0x0010: "PixelData", 0x0008: "FloatPixelData", 0x0009: "DoubleFloatPixelData"}
 UNDEFINED_LENGTH = 0xFFFFFFFF
+PLAIN_FRAMES, DEFLATED_FRAMES = "1.2.840.10008.1.2.1.98", "1.2.840.10008.1.2.8.1"
+"""Transfer syntaxes that wrap each frame of native pixels, for which pydicom has no decoder."""
+READABLE = {
+    *uid.UncompressedTransferSyntaxes,
+    *uid.JPEGTransferSyntaxes,
+    *uid.JPEGLSTransferSyntaxes,
+    *uid.JPEG2000TransferSyntaxes,
+    uid.RLELossless,
+    PLAIN_FRAMES,
+    DEFLATED_FRAMES,
+}
 
 
 def pixel_options(top: Elements) -> dict[str, Any]:
@@ -31,11 +44,13 @@ def pixel_options(top: Elements) -> dict[str, Any]:
     return options
 
 
-def check_supported(top: Elements, options: dict[str, Any]) -> None:
+def check_supported(top: Elements, options: dict[str, Any], syntax: str) -> None:
     """Like `locate_pixels`, this raises EOFError if the header ends early."""
     if not (options["rows"] and options["columns"] and options["bits_allocated"]):
         raise EOFError
     check_size("claims an image that", (options["number_of_frames"], options["rows"], options["columns"]))
+    if syntax not in READABLE:
+        raise InputError(f"is in an encoding that cannot be read ({syntax}); export it uncompressed")
     if "MOSAIC" in top.text("ImageType"):
         raise InputError("is a Siemens mosaic, a sheet of tiled slices; convert it to NIfTI with dcm2niix")
     gray = options["photometric_interpretation"].startswith("MONO") or "SegmentSequence" in top
