@@ -5,6 +5,7 @@ Each figure is the best of a few calls, with the files in the system's cache.
 """
 
 import argparse
+import math
 import os
 import resource
 import subprocess
@@ -30,9 +31,10 @@ COMMAND = "import sys; from dmcseg.cli import main; sys.exit(main())"
 READ_AND_SEGMENT = """
 import sys, time, dmcseg
 clock = getattr(time, sys.argv[1])
-start = clock()
-dmcseg.segment(dmcseg.load(sys.argv[3:], sys.argv[2]))
-print(clock() - start)
+for _ in range(2):
+    start = clock()
+    dmcseg.segment(dmcseg.load(sys.argv[3:], sys.argv[2]))
+    print(clock() - start)
 """
 COMPRESSIONS = {"RLE": uid.RLELossless, "JPEG-LS": uid.JPEGLSLossless, "JPEG 2000": uid.JPEG2000Lossless}
 Row = tuple[object, ...]
@@ -58,6 +60,14 @@ class Bench:
             call()
             times.append(self.now() - start)
         return min(times)
+
+    def in_turn(self, calls: dict[str, Callable[[], float | None]], rounds: int) -> dict[str, float]:
+        """The best time of each call, unless it returns its own. Taking turns spreads any other load evenly."""
+        best = dict.fromkeys(calls, math.inf)
+        for name in list(calls) * rounds:
+            start = self.now()
+            best[name] = min(best[name], calls[name]() or self.now() - start)
+        return best
 
     def count(self, full: int) -> int:
         return max(round(full * self.scale), 4)
@@ -174,35 +184,41 @@ def alignment(bench: Bench) -> Iterator[Row]:
         yield "register three contrasts", "x".join(map(str, shape)), bench.seconds(load)
 
 
-def python(*arguments: object) -> str:
+def python(*arguments: object) -> bytes:
     # An installed package has its bytecode.
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
-    return subprocess.check_output([sys.executable, "-c", *map(str, arguments)], env=environment, text=True)
+    return subprocess.check_output([sys.executable, "-c", *map(str, arguments)], env=environment)
+
+
+def run(*arguments: object) -> None:
+    python(*arguments)
 
 
 def start(bench: Bench) -> Iterator[Row]:
     yield "In a new process", "s", "over NumPy, s"
-    runs = {"import numpy": ["import numpy"], "import dmcseg": ["import dmcseg"]}
-    runs["dmcseg --help"] = [COMMAND, "--help"]
-    spent = {name: bench.seconds(partial(python, *arguments)) for name, arguments in runs.items()}
+    calls = {name: partial(run, name) for name in ("import numpy", "import dmcseg")}
+    spent = bench.in_turn(calls | {"dmcseg --help": partial(run, COMMAND, "--help")}, 20)
     for name, each in spent.items():
         yield f"`{name}`", each, each - spent["import numpy"]
 
 
 def command(bench: Bench, case: Path) -> Iterator[Row]:
     """The baseline is a first call in a new process, so it includes importing the format's reader."""
-    yield f"On {case.name}", "s", "ratio to load and segment"
+    yield f"On {case.name}", "s", "ratio"
     mask = case / "mask.nii.gz"
     images = sorted(set(case.glob("*.nii.gz")) - {mask, case / "truth.nii.gz"})
-    clock = "process_time" if bench.cpu else "perf_counter"
-    base = min(float(python(READ_AND_SEGMENT, clock, mask, *images)) for _ in range(3))
-    yield "`load` and `segment`, first call", base, "1.00"
-    warm = bench.seconds(lambda: dmcseg.segment(dmcseg.load(images, mask)))
-    yield "`load` and `segment`, later calls", warm, f"{warm / base:.2f}"
+    script = READ_AND_SEGMENT, "process_time" if bench.cpu else "perf_counter", mask, *images
+    base = "`load` and `segment`, first calls in a process"
+    calls = {
+        base: lambda: float(python(*script).split()[0]),
+        "the same, later calls": lambda: float(python(*script).split()[1]),
+    }
     arguments = ["segment", *images, "--mask", mask, "-o", bench.folder / "out", "--overwrite"]
     for options in ([], ["--no-report"], ["--save-probabilities", "--save-shading"]):
-        spent = bench.seconds(partial(python, COMMAND, *arguments, *options))
-        yield f"`{' '.join(['dmcseg segment', *options])}`", spent, f"{spent / base:.2f}"
+        calls[f"`{' '.join(['dmcseg segment', *options])}`"] = partial(run, COMMAND, *arguments, *options)
+    spent = bench.in_turn(calls, 7)
+    for name, each in spent.items():
+        yield name, each, f"{each / spent[base]:.2f}"
 
 
 def print_table(rows: Iterator[Row]) -> None:

@@ -160,6 +160,24 @@ def test_bad_input_is_one_line_and_writes_nothing(tmp_path, capsys, arguments, c
     assert names(tmp_path) == {"t1.nii.gz", "t2.nii.gz"}
 
 
+def test_a_name_that_the_output_cannot_encode_is_no_error():
+    script = "import sys; from dmcseg.cli import main; sys.exit(main())"
+    printed = subprocess.check_output(
+        [
+            sys.executable,
+            "-c",
+            script,
+            "segment",
+            "T1\N{GREEK SMALL LETTER RHO}=t1.nii.gz",
+            "-o",
+            "o",
+            "--no-report",
+        ],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert b" T1? " in printed
+
+
 def test_version_and_help(capsys):
     assert main(["--version"]) == 0
     assert capsys.readouterr().out == f"dmcseg {dmcseg.__version__}\n"

@@ -28,7 +28,7 @@ def load_mask(
 
 
 def load_labels(
-    source: Source, study: Study, what: str = "the labels", control: Control | None = None
+    source: Source, study: Study, what: str = "the label image", control: Control | None = None
 ) -> tuple[NDArray, Notes]:
     """The whole numbers of a source or an array, and notes on what was done to them."""
     control = control or Control()
