@@ -62,7 +62,7 @@ class Bench:
         return min(times)
 
     def in_turn(self, calls: dict[str, Callable[[], float | None]], rounds: int) -> dict[str, float]:
-        """The best time of each call, unless it returns its own. Taking turns spreads any other load evenly."""
+        """The best time of each call, unless it returns its own. Taking turns evens out other load."""
         best = dict.fromkeys(calls, math.inf)
         for name in list(calls) * rounds:
             start = self.now()

@@ -1,5 +1,7 @@
 """Mutual information between two patches, and the climb to its peak, by SimpleITK."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -55,7 +57,8 @@ class Metric:
         transform = _transform(start)
         method.SetInitialTransform(transform)
         try:
-            method.Execute(self._fixed, self._moving)
+            with _one_thread():
+                method.Execute(self._fixed, self._moving)
         except RuntimeError:  # The patches no longer overlap, or one is flat.
             return start, 0.0
         return np.where(free, transform.GetParameters(), start), -method.GetMetricValue()
@@ -65,6 +68,20 @@ def as_matrix(parameters: NDArray) -> NDArray:
     matrix = np.eye(4)
     matrix[:3] = np.c_[np.reshape(_transform(parameters).GetMatrix(), (3, 3)), parameters[3:]]
     return matrix
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The filters that a registration builds for itself heed only the default of the whole process."""
+    before = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    if before == 1:  # Perhaps by another of our threads, which will put it back.
+        yield
+        return
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    try:
+        yield
+    finally:
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(before)
 
 
 def _transform(parameters: NDArray) -> sitk.Euler3DTransform:
