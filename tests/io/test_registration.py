@@ -114,6 +114,15 @@ def test_motion_across_slices_is_followed(shift, spacing):
     assert np.abs((reported_shift(study, "B") + shift) / spacing).max() < 1 / 3
 
 
+@pytest.mark.parametrize("degrees", [2, -5])
+def test_a_turn_is_followed_to_its_end(degrees):
+    first, second = (each[4] for each in blobs((9, 150, 140)))
+    turned = ndimage.rotate(second, degrees, reshape=False, mode="nearest")
+    study = register(Study.from_arrays({"A": noisy(first, 1), "B": noisy(turned, 2)}, spacing=(0.5, 0.5)))
+    found = float(re.search(r"turned by (\S+)", study.notes[1])[1])
+    assert found == pytest.approx(abs(degrees), abs=0.3)
+
+
 @pytest.mark.parametrize("other", [np.zeros((96, 96)), np.random.default_rng(0).normal(size=(96, 96))])
 def test_an_image_with_nothing_to_match_stays_where_it_is(other, capfd):
     study = register(Study.from_arrays({"A": carotid(shape=(96, 96)).contrasts["T1W"], "B": other}))

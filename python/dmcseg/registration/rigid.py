@@ -19,6 +19,7 @@ STILL = 0.2
 """A shift of less than this many voxels is not worth the blur of resampling."""
 GAIN = 0.03
 """A turn must raise the mutual information by this share, or it is noise."""
+CLIMBS = 6
 CHANCE = 16.0
 """Over n voxels, the edges of smoothed noise correlate at their best shift by well under CHANCE / sqrt(n)."""
 SPREAD_MM = 0.7
@@ -69,7 +70,12 @@ def _match(fixed: Placed, moving: Placed, box: Box, reach_mm: float, control: Co
     turns = free.sum() - free == 2  # An angle is free if both of the other axes are.
     turned, turned_score = metric.ascend(start, np.r_[turns, fine], edges > 0, voxels=1.0)
     if turned_score > score * (1 + GAIN):
-        best, score = turned, turned_score
+        # The climb shortens its step at each bend of the ridge, and so stops short of a large turn.
+        for _ in range(CLIMBS):
+            best, score = turned, turned_score
+            turned, turned_score = metric.ascend(best, np.r_[turns, fine], edges > 0, voxels=1.0)
+            if turned_score <= score:
+                break
     for axis in np.flatnonzero(thick):
         over, under = (
             np.moveaxis(box.patch(array, to_index, control, blurred=fine), axis, 0)
