@@ -67,6 +67,43 @@ def test_a_core_that_fills_most_of_the_wall(seed):
     assert not region(analysis, "loose_matrix").any()
 
 
+@pytest.mark.parametrize("cap", [1.3, 3])
+def test_a_core_all_around_the_lumen_is_not_taken_for_normal_wall(cap):
+    """It is only a little darker than muscle, and no part of the wall is thin."""
+    radius = np.hypot(*(np.mgrid[:64, :64] - 31.5)) * np.ones((6, 1, 1))
+    truth = np.digitize(radius, [7, 9, 20 - cap, 20])
+    levels = {"T1W": [0.1, 1.1, 1.25, 1.1, 1], "T2W": [0.1, 1.5, 0.9, 1.5, 1], "TOF": [3, 1, 1, 1, 1]}
+    noise = np.random.default_rng(0).normal(0, 0.07, (3, *truth.shape))
+    contrasts = {
+        name: abs(ndimage.gaussian_filter(np.array(level, float)[truth], (0, 0.6, 0.6)) + added)
+        for (name, level), added in zip(levels.items(), noise, strict=True)
+    }
+    analysis = analyze(contrasts, lumen=truth == 0, wall=truth < 4, spacing=(2, 0.3, 0.3), register=False)
+    assert region(analysis, "necrotic_core")[truth == 2].mean() > 0.9
+    assert region(analysis, "fibrous")[(truth == 1) | (truth == 3)].mean() > 0.85
+
+
+@pytest.mark.parametrize("by_examples", [False, True])
+def test_deposits_left_inside_a_larger_class_are_found(by_examples):
+    names = ["calcification", "loose_matrix"]
+    phantom = carotid(0, components=names)
+    examples = {name: dab(phantom, name) for name in ("fibrous", *names)} if by_examples else None
+    analysis = run(phantom, n_classes=1, examples=examples)
+    assert analysis.class_names == {1: "fibrous"}
+    assert min(dice(analysis, phantom, name) for name in names) > 0.85
+    assert "No class is mostly calcification" in str(analysis.notes)
+
+
+@pytest.mark.parametrize("snr", [12, 40])
+def test_the_blur_around_a_calcification_adds_no_volume_and_no_core(snr):
+    phantom = carotid(4, shape=(8, 72, 72), components=["calcification"], snr=snr)
+    analysis = run(phantom)
+    assert region(analysis, "calcification").sum() == pytest.approx(
+        phantom.region("calcification").sum(), 0.15
+    )
+    assert analysis.artery["necrotic_core_wall_percent"] < 0.2
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("size", [60, 96])
 def test_a_normal_wall_is_fibrous_alone(seed, size):
@@ -209,6 +246,7 @@ def test_bad_input_names_its_cause(phantom):
         "class number": {"names": {"fibrous": 1}},
         "name of a region": {"names": {1: "lumen"}},
         "no voxel in the wall": {"examples": {"fibrous": lumen}},
+        "path of a TOML file": {"rules": []},
         "read none of the contrasts": {"contrasts": {"T1c": t1}},
         "both read as T1W": {"contrasts": {"t1": t1, "T1W": t1}},
         "magnitude images": {"contrasts": {"T1W": -t1}},

@@ -36,7 +36,7 @@ class Analysis:
     naming: str
     """How classes got their names: "built-in rules", "rules", "mapping", "examples" or "none"."""
     class_names: dict[int, str]
-    """The tissue of each class, or of most of it where rules or examples treat the wall's rim apart."""
+    """The tissue that most of each class became. Rules and examples name rims, borders and deposits apart."""
     reference: str | None = None
     """Where the rules' muscle came from: "mask" or "automatic"."""
     muscle: NDArray[np.bool_] | None = field(default=None, repr=False)

@@ -1,45 +1,63 @@
 """Partial volume: voxels that hold two tissues must not be named as a third."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from .vessel import Vessel
 
-COATING = 0.6
-"""A class may be a halo if this share of its voxels touch one other class."""
-OFF_LINE = 0.15
-"""How far a mixture may lie off the line between its two parts, as a share of the line's length."""
+NEIGHBORS = 8.0
+"""On a border, what a neighborhood all of one tissue is worth to that tissue, as a log likelihood."""
+_MAD_TO_SD = 1.4826
 
 
-def halos(signals: Mapping[int, NDArray], labels: NDArray) -> dict[int, int]:
-    """The classes that are only the blurred border between two others, each with the one it is more like.
+def scatter(differences: NDArray, signals: NDArray) -> NDArray:
+    """A robust standard deviation for each column. With no noise it is 1% of the signal."""
+    least = 0.01 * abs(signals).mean(axis=0) + np.finfo(np.float32).tiny
+    return np.maximum(_MAD_TO_SD * np.median(abs(differences), axis=0), least)
 
-    The edge of a calcification, for one, is a little darker than fibrous tissue, and so passes for a core.
+
+def settle(
+    tissues: NDArray, signals: NDArray, covered: NDArray, vessel: Vessel, baseline: int | None
+) -> None:
+    """Mend the cropped image of tissue codes where partial volume misled the classes."""
+    rims = covered & ~vessel.interior
+    _settle_rim(tissues, rims, vessel, baseline)
+    _settle_borders(tissues, signals, covered, rims, baseline)
+    _settle_rim(tissues, rims, vessel, baseline)
+
+
+def _settle_borders(
+    tissues: NDArray, signals: NDArray, inside: NDArray, rims: NDArray, baseline: int | None
+) -> None:
+    """Move each border to where the signal is halfway between the two tissues'.
+
+    A small class takes in the blur around it, which can add half to a calcification's volume. So a
+    tissue's own signal is read at its heart, and each voxel goes to the nearby tissue that it is most like.
     """
-    touching = np.zeros((max(signals) + 1,) * 2)
-    for label, box in enumerate(ndimage.find_objects(labels), 1):
-        if box is not None:
-            around = labels[tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in box)]
-            beside = around[ndimage.maximum_filter(around == label, 3)]
-            touching[:, label] = np.bincount(beside, minlength=len(touching))
-    sizes = touching.diagonal().copy()
-    np.fill_diagonal(touching, 0)
+    (box,) = ndimage.find_objects(inside.view(np.uint8))
+    tissues, inside, values = tissues[box], inside[box], signals[box][inside[box]]
+    rim = rims[box][inside]
+    for _ in range(2):
+        codes, members = np.unique(tissues[inside], return_inverse=True)
+        shares, hearts = [], []
+        for index, code in enumerate(codes):
+            share = ndimage.gaussian_filter((tissues == code) & inside, (0, 1, 1), output=np.float32)[inside]
+            own = np.flatnonzero(members == index)
+            hearts.append(np.median(values[own[share[own] >= np.quantile(share[own], 0.75)]], axis=0))
+            # A cap thinner than a voxel makes no class, so in the rim the baseline is always near.
+            shares.append(np.maximum(share, 0.5 * rim) if code == baseline else share)
+        sd = scatter(values - np.array(hearts)[members], values)
+        costs = [
+            np.where(
+                share > 0.1, np.square((values - heart) / sd).sum(axis=1) / 2 - NEIGHBORS * share, np.inf
+            )
+            for share, heart in zip(shares, hearts, strict=True)
+        ]
+        tissues[inside] = codes[np.argmin(costs, axis=0)]
 
-    found = {}
-    for label, signal in signals.items():
-        first, second = np.argsort(-touching[label], kind="stable")[:2].tolist()
-        if touching[label, first] >= COATING * sizes[label] and touching[label, second] >= sizes[label] / 4:
-            line, offset = signals[second] - signals[first], signal - signals[first]
-            along = offset @ line / max(line @ line, 1e-12)
-            if 0 < along < 1 and np.linalg.norm(offset - along * line) < OFF_LINE * np.linalg.norm(line):
-                found[label] = first if along < 0.5 else second
-    return found
 
-
-def settle_rim(tissues: NDArray, rims: NDArray, vessel: Vessel, baseline: int | None) -> None:
+def _settle_rim(tissues: NDArray, rims: NDArray, vessel: Vessel, baseline: int | None) -> None:
     """Undo the names that partial volume gives to the wall's rim.
 
     Next to black blood or air a fibrous voxel looks calcified, and next to fat it looks like

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from ..control import Control
 from ..errors import InputError
 from ..result import Result
-from .mixtures import halos, settle_rim
+from .deposits import split_off
+from .mixtures import settle
 from .reference import level, relative_to_muscle
 from .rules import Rules, Signal
 from .tissues import LUMEN, UNCLASSIFIED
@@ -24,8 +26,13 @@ EXAMPLE_REACH = 0.2
 @dataclass(frozen=True, kw_only=True)
 class Names:
     method: str
+    parts: NDArray
+    """The cropped classes, and after them any deposits that were split off."""
     classes: dict[int, str]
+    """The tissue of each part."""
     sought: set[str]
+    image: NDArray | None = None
+    """The (*cropped shape, contrast) signals that the names came from, if they did."""
     notes: list[str] = field(default_factory=list)
     baseline: str | None = None
     reference: str | None = None
@@ -33,44 +40,44 @@ class Names:
     signals: dict[int, dict[str, float]] = field(default_factory=dict)
 
 
-def by_mapping(names: Mapping[int, str] | None, result: Result) -> Names:
-    labels = range(1, result.n_classes + 1)
+def by_mapping(names: Mapping[int, str] | None, result: Result, vessel: Vessel) -> Names:
+    labels, parts = range(1, result.n_classes + 1), vessel.crop(result.labels)
     if not names:
         note = "No class is named: give rules, a name for each class, or examples."
-        return Names(method="none", classes=dict.fromkeys(labels, UNCLASSIFIED), sought=set(), notes=[note])
+        return Names(method="none", parts=parts, classes={}, sought=set(), notes=[note])
     if max(names) not in labels:
         raise InputError(f"class {max(names)} is given a name, but the classes end at {result.n_classes}")
-    classes = {label: names.get(label, UNCLASSIFIED) for label in labels}
-    return Names(method="mapping", classes=classes, sought=set(names.values()))
+    return Names(method="mapping", parts=parts, classes=dict(names), sought=set(names.values()))
 
 
 def by_examples(examples: Mapping[str, NDArray], result: Result, vessel: Vessel) -> Names:
     """A class takes the name of the example that lies in it, or else of one that is close in signal."""
     labels, signals = vessel.crop(result.labels), _corrected(result, list(result.names), vessel)
     signals /= np.maximum(abs(signals[labels > 0]).mean(axis=0), np.finfo(np.float32).tiny)
+    labels, centers = _parts(labels, signals, vessel)
     shares, medians = {}, {}
     for name, region in examples.items():
         inside = vessel.crop(region) & (labels > 0)
         if not inside.any():
             raise InputError(f"the example of {name!r} has no voxel in the wall; draw it inside")
-        shares[name] = np.bincount(labels[inside], minlength=result.n_classes + 1) / inside.sum()
+        shares[name] = np.bincount(labels[inside], minlength=max(centers) + 1) / inside.sum()
         medians[name] = np.median(signals[inside], axis=0)
 
-    classes, centers = {}, _class_signals(signals, labels, vessel)
+    classes = {}
     for label, center in centers.items():
         distance = {name: np.sqrt(np.mean((center - median) ** 2)) for name, median in medians.items()}
         drawn = [name for name in examples if shares[name][label] >= min(EXAMPLE_SHARE, shares[name].max())]
         close = [name for name in examples if distance[name] < EXAMPLE_REACH]
         classes[label] = min(drawn or close, key=distance.__getitem__, default=UNCLASSIFIED)
-    mixed = halos(centers, labels)
-    classes |= {label: classes[like] for label, like in mixed.items() if classes[label] == UNCLASSIFIED}
     notes = [
         f"The example of {name} lies in a class of {classes[int(share.argmax())]}: the clustering did not "
         "tell them apart. Ask for more classes."
         for name, share in shares.items()
         if name not in classes.values()
     ]
-    return Names(method="examples", classes=classes, sought=set(examples), notes=notes)
+    return Names(
+        method="examples", parts=labels, image=signals, classes=classes, sought=set(examples), notes=notes
+    )
 
 
 def by_rules(
@@ -98,24 +105,24 @@ def by_rules(
     def named(values: NDArray) -> dict[str, float]:
         return dict(zip(contrasts, np.maximum(values, 1e-6).tolist(), strict=True))
 
-    centers = _class_signals(signals, labels, vessel)
-    by_class, mixed = {label: named(center) for label, center in centers.items()}, halos(centers, labels)
+    labels, centers = _parts(labels, signals, vessel)
+    by_class = {label: named(center) for label, center in centers.items()}
     references = {
         "muscle": named(np.ones(len(contrasts))),
         "wall": named(level(contrasts, signals[labels > 0], "wall")),
     }
-    normal_wall: dict[int, str] = {}
     if rules.baseline is not None:
-        main, purer = _baseline_classes(rules, by_class, references, labels, vessel)
-        normal_wall = dict.fromkeys(purer, rules.baseline)
+        main = _baseline_class(rules, by_class, references, labels, vessel)
         if main is None:
             notes.append(f"No class that lines the wall fits {rules.baseline}, so none was compared with it.")
         else:
             references[rules.baseline] = by_class[main]
-    classes = {label: rules.name(by_class[mixed.get(label, label)], references) for label in by_class}
+    classes = {label: rules.name(signal, references) for label, signal in by_class.items()}
     return Names(
         method="rules",
-        classes=classes | normal_wall,
+        parts=labels,
+        image=signals,
+        classes=classes,
         sought=rules.sought(contrasts),
         notes=notes,
         baseline=rules.baseline if rules.baseline in rules.sought(contrasts) else None,
@@ -125,13 +132,13 @@ def by_rules(
     )
 
 
-def paint(labels: NDArray, names: Names, legend: Mapping[int, str], vessel: Vessel) -> NDArray[np.uint8]:
+def paint(names: Names, legend: Mapping[int, str], vessel: Vessel) -> NDArray[np.uint8]:
     """The cropped image of tissue codes. Wall that a contrast does not cover is unclassified."""
-    codes, labels = {name: code for code, name in legend.items()}, vessel.crop(labels)
+    codes, labels = {name: code for code, name in legend.items()}, names.parts
     table = [codes[names.classes.get(label, UNCLASSIFIED)] for label in range(int(labels.max()) + 1)]
     tissues = np.array(table, np.uint8)[labels] * vessel.wall
-    if names.method in ("rules", "examples"):
-        settle_rim(tissues, (labels > 0) & ~vessel.interior, vessel, codes.get(names.baseline or ""))
+    if names.image is not None:
+        settle(tissues, names.image, labels > 0, vessel, codes.get(names.baseline or ""))
     tissues[vessel.lumen] = codes.get(LUMEN, 0)
     return tissues
 
@@ -144,9 +151,25 @@ def painted_names(labels: NDArray, tissues: NDArray, legend: Mapping[int, str]) 
     return {label: legend[int(row.argmax())] for label, row in enumerate(counts) if row.any()}
 
 
+def classless(composition: list[dict[str, Any]], class_names: Mapping[int, str]) -> list[str]:
+    """A note for each tissue that was found but is missing from the table of classes."""
+    return [
+        f"No class is mostly {row['tissue']}: it was found where the signal stands out within other classes."
+        for row in composition
+        if row["wall_percent"] and row["tissue"] not in (*class_names.values(), UNCLASSIFIED)
+    ]
+
+
 def _corrected(result: Result, names: list[str], vessel: Vessel) -> NDArray:
     fields = result.shading()
     return np.stack([vessel.crop(result.study.contrasts[n]) / vessel.crop(fields[n]) for n in names], axis=-1)
+
+
+def _parts(labels: NDArray, signals: NDArray, vessel: Vessel) -> tuple[NDArray, dict[int, NDArray]]:
+    """What is given a name, classes and deposits alike, and the signal of each."""
+    centers = _class_signals(signals, labels, vessel)
+    parts = split_off(labels, signals, centers, vessel)
+    return parts, _class_signals(signals, parts, vessel) | centers
 
 
 def _class_signals(signals: NDArray, labels: NDArray, vessel: Vessel) -> dict[int, NDArray]:
@@ -160,30 +183,25 @@ def _class_signals(signals: NDArray, labels: NDArray, vessel: Vessel) -> dict[in
     return medians
 
 
-def _baseline_classes(
+def _baseline_class(
     rules: Rules,
     signals: Mapping[int, Signal],
     references: Mapping[str, Signal],
     labels: NDArray,
     vessel: Vessel,
-) -> tuple[int | None, list[int]]:
-    """The class that lines the wall, to compare others with, and any purer ones of the same tissue.
-
-    Size is no guide: a core can be larger.
-    """
-    sizes, lining, interior = (
-        np.bincount(labels[region & (labels > 0)], minlength=max(signals) + 1)
-        for region in (vessel.wall, vessel.lining, vessel.interior)
+) -> int | None:
+    """The purest class of normal wall. Size is no guide: a core can be larger."""
+    layers = [labels[layer & (labels > 0)] for layer in vessel.normal_layers()]
+    shares = np.max(
+        [np.bincount(layer, minlength=max(signals) + 1) / max(len(layer), 1) for layer in layers], axis=0
     )
     own = [rule for rule in rules.tissues if rule.name == rules.baseline]
     fitting = [label for label in signals if any(rule.fits(signals[label], references) for rule in own)]
-    most = max(lining[fitting], default=0)
-    if most <= 0.1 * lining.sum():
-        return None, []
+    most = max(shares[fitting], default=0)
+    if most <= 0.1:
+        return None
     # Blood, muscle and core all darken a fibrous voxel on T2W, so the brightest is the least mixed.
-    brightness = {label: signals[label].get("T2W", lining[label]) for label in fitting}
-    main = max((label for label in fitting if lining[label] >= most / 2), key=brightness.__getitem__)
-    # Around a large core even that class is mixed, and a stretch of normal wall would pass for loose matrix.
-    normal = (lining >= 0.05 * lining.sum()) & (lining >= sizes / 2) & (interior >= sizes / 3)
-    normal &= sizes[main] < sizes.max() / 2
-    return main, [label for label in fitting if normal[label] and brightness[label] > brightness[main]]
+    return max(
+        (label for label in fitting if shares[label] >= most / 2),
+        key=lambda label: signals[label].get("T2W", shares[label]),
+    )

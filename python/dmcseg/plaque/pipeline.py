@@ -21,9 +21,6 @@ from .rules import BUILT_IN_RULES, load_rules
 from .tissues import LUMEN, make_legend
 from .vessel import Vessel
 
-ARTERY_VALLEY = Valley(evidence=0.8, rim=0)
-"""Keeps thin and doubtful classes. Naming mends a split tissue, but not a small one that was lost."""
-
 
 def analyze(
     study: Study | Mapping[str, ArrayLike],
@@ -59,7 +56,6 @@ def analyze(
         examples: A small mask for each tissue name, in place of rules.
         register: Whether to correct motion between the contrasts.
         fixed: The contrast that the masks were drawn on, if not the first.
-        settings: For an artery, a `valley` left at its default gives way to one that keeps more classes.
 
     The other arguments are those of `dmcseg.segment`.
     """
@@ -73,7 +69,7 @@ def analyze(
         raise InputError("give rules, names or examples: only one of them can name the classes")
     names = None if names is None else inputs.checked_mapping(names)
     built_in = rules is None and names is None and examples is None and specimen is None
-    book = load_rules(rules or BUILT_IN_RULES) if built_in or rules is not None else None
+    book = load_rules(BUILT_IN_RULES if rules is None else rules) if built_in or rules is not None else None
     contrasts = book.select(study.contrasts) if book else {}
     needs_muscle = book is not None and book.needs_muscle
     if muscle is not None and not needs_muscle:
@@ -82,8 +78,9 @@ def analyze(
         raise InputError('the rules compare to "muscle" and a specimen has none; give a mask of a reference')
 
     settings = checked(settings)
-    if specimen is None and settings.valley == Valley():
-        settings = dataclasses.replace(settings, valley=ARTERY_VALLEY)
+    if specimen is None and settings.valley.rim == Valley().rim:
+        # A fibrous cap is as thin as partial volume, and naming has its own care for both.
+        settings = dataclasses.replace(settings, valley=dataclasses.replace(settings.valley, rim=0))
 
     notes: list[str] = []
     lumen, wall, muscle = inputs.load_masks(
@@ -111,9 +108,10 @@ def analyze(
     elif regions is not None:
         found = naming.by_examples(regions, result, vessel)
     else:
-        found = naming.by_mapping(names, result)
+        found = naming.by_mapping(names, result, vessel)
     legend = make_legend(found.sought | ({LUMEN} if lumen.any() else set()))
-    tissues = naming.paint(result.labels, found, legend, vessel)
+    tissues = naming.paint(found, legend, vessel)
+    class_names = naming.painted_names(vessel.crop(result.labels), tissues, legend)
 
     control.report("measuring", 0.9)
     slices, composition, artery = measure(vessel, tissues, legend, control)
@@ -125,13 +123,13 @@ def analyze(
         lumen=lumen,
         wall=wall,
         naming="built-in rules" if built_in else found.method,
-        class_names=naming.painted_names(vessel.crop(result.labels), tissues, legend),
+        class_names=class_names,
         reference=found.reference,
         muscle=found.muscle,
-        class_signals=found.signals,
+        class_signals={label: found.signals[label] for label in class_names if found.signals},
         axis=vessel.axis,
         slices=tuple(slices),
         composition=tuple(composition),
         artery=artery,
-        notes=(*result.notes, *found.notes, *vessel.notes()),
+        notes=(*result.notes, *found.notes, *naming.classless(composition, class_names), *vessel.notes()),
     )

@@ -15,6 +15,8 @@ RIM_MM = 0.5
 """How far a neighbor's signal reaches into the wall, about the resolution of a carotid scan."""
 SURROUNDINGS = 1.2
 """How far the neighborhood reaches beyond the wall, in vessel diameters."""
+THINNEST = 1 / 3
+"""The share of the lining that stands for normal wall."""
 OBLIQUE_DEGREES = 20
 """Less tilt adds under 7% to an area, and a lumen that drifts past a plaque looks the same."""
 
@@ -85,6 +87,20 @@ class Vessel:
     def lining(self) -> NDArray[np.bool_]:
         """The outermost layers of the wall, which plaque components seldom reach."""
         return self.wall & ~self.shrink(self.shrink(self.wall | self.lumen))
+
+    def normal_layers(self) -> list[NDArray[np.bool_]]:
+        """The outer and inner layer of the lining, where the wall is thinnest, since plaque thickens it."""
+        thickness = np.full(self.wall.shape, np.inf, np.float32)
+        for plane, lumen, wall in zip(thickness, self.lumen, self.wall, strict=True):
+            if lumen.any():
+                (box,) = ndimage.find_objects((lumen | wall).view(np.uint8))
+                plane[box] = ndimage.distance_transform_edt(~lumen[box], self.spacing[1:])
+        layers = [self.lining & ~self.interior, self.lining & self.interior]
+        return [
+            layer & (thickness <= np.quantile(thickness[layer], THINNEST, method="lower"))
+            for layer in layers
+            if np.count_nonzero(layer) > 0.1 * np.count_nonzero(self.lining)
+        ] or [self.wall]
 
     def notes(self) -> list[str]:
         notes = []

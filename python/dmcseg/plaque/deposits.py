@@ -1,0 +1,60 @@
+"""Small deposits that the clustering left inside a larger class.
+
+A hundred voxels beside ten thousand may make no peak in the density, but in the image they lie together.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from .mixtures import scatter
+from .vessel import Vessel
+
+STANDS_OUT = 5.5
+"""A deposit's least peak, in standard deviations. Noise on four contrasts gets there 4 times in a million."""
+MIN_VOXELS = 5
+MAX_DEPOSITS = 100
+
+
+def split_off(labels: NDArray, signals: NDArray, centers: Mapping[int, NDArray], vessel: Vessel) -> NDArray:
+    """The labels, with a new one for each deposit. A deposit ends where it falls to half its peak."""
+    parts, inside = labels.astype(np.int16), vessel.interior & (labels > 0)
+    # What peaks next to the rim is the flank of blood or fat.
+    deep = vessel.shrink(inside)
+    if not deep.any():
+        return parts
+    (box,) = ndimage.find_objects(inside.view(np.uint8))
+    inside, deep = inside[box], deep[box]
+    table = np.zeros((max(centers) + 1, signals.shape[-1]), np.float32)
+    table[list(centers)] = list(centers.values())
+    smooth, own = _heights(signals[box], table[labels[box]], inside)
+
+    hills, count = ndimage.label(smooth > STANDS_OUT / 2)
+    peaks = np.zeros(count + 1, np.float32)
+    np.maximum.at(peaks, hills[deep], smooth[deep])
+    deposits, count = ndimage.label(
+        (peaks[hills] > STANDS_OUT) & (np.minimum(smooth, own) > peaks[hills] / 2)
+    )
+
+    sizes = np.bincount(deposits[deposits > 0], minlength=count + 1)
+    kept = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes >= MIN_VOXELS), MAX_DEPOSITS)]
+    new_labels = np.zeros(count + 1, np.int16)
+    new_labels[kept] = len(table) + np.arange(len(kept))
+    np.copyto(parts[box], new_labels[deposits], where=new_labels[deposits] > 0)
+    return parts
+
+
+def _heights(signals: NDArray, expected: NDArray, inside: NDArray) -> tuple[NDArray, NDArray]:
+    """How far each voxel's neighborhood departs from the expected, and the voxel itself in that direction.
+
+    On the two sides of a blurred border between classes the departures are opposite, and cancel.
+    """
+    own = np.where(inside[..., None], signals - expected, 0)
+    smooth = ndimage.gaussian_filter(own, (0, 1, 1, 0))[inside]
+    sd = scatter(smooth, expected[inside])
+    length = np.linalg.norm(smooth / sd, axis=1)
+    heights = np.zeros((2, *inside.shape), np.float32)
+    heights[:, inside] = length, (own[inside] / sd * smooth / sd).sum(axis=1) / np.maximum(length, 1e-6)
+    return heights[0], heights[1]
