@@ -6,6 +6,7 @@ import shutil
 import sys
 
 import pytest
+import SimpleITK as sitk
 
 import dmcseg
 from dmcseg import io
@@ -102,7 +103,6 @@ def test_other_options_or_another_state_format_count_as_a_change(cohort, run):
 
 
 def test_a_change_to_the_pixels_of_a_detached_header_counts(cohort, run):
-    sitk = pytest.importorskip("SimpleITK")
     folder = cohort.add("a", T1W="t1.mhd")
     sitk.WriteImage(sitk.ReadImage(folder / "T1W.nii"), cohort.home / "t1.mhd")
     assert run() == 0

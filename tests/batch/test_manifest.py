@@ -45,12 +45,16 @@ def test_ids_that_could_share_a_folder_are_duplicates(read, one, other):
         read(f"id,T1W\n{one},a.nii\n{other},b.nii\n")
 
 
+def test_a_no_break_space_in_an_id_is_a_space(read):
+    assert read("id,T1W\nZoë\N{NO-BREAK SPACE}2,a.nii\n") == read("id,T1W\nZoë 2,a.nii\n")
+
+
 def test_leading_zeros_tell_ids_apart(read):
     assert [entry.id for entry in read("id,T1W\n007,a.nii\n7,b.nii\n")] == ["007", "7"]
 
 
 @pytest.mark.parametrize(
-    "name", ["", "..", ".", "../up", "/top", "a/", "a\\b", "C:x", ".hidden", "Cohort.csv"]
+    "name", ["", "..", ".", "../up", "/top", "a/", "a\\b", "C:x", ".hidden", "Cohort.csv", "a\tb"]
 )
 def test_an_id_that_cannot_name_a_folder_fails_its_row_only(read, name):
     bad, good = read(f"id,T1W\n{name},a.nii\nb,b.nii\n")

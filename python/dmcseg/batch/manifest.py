@@ -65,7 +65,7 @@ def _check_unique(table: Table) -> None:
     """IDs name folders, and many file systems tell neither case nor the forms of an accent apart."""
     seen: dict[str, Row] = {}
     for row in table.rows:
-        name = row.cells["id"]
+        name = _id(row)
         first = seen.setdefault(unicodedata.normalize("NFC", name).casefold(), row)
         if name and first is not row:
             raise InputError(
@@ -75,8 +75,8 @@ def _check_unique(table: Table) -> None:
 
 def _entry(row: Row, used: Mapping[str, str], contrasts: Mapping[str, str], home: Path) -> Entry:
     given = {name: row.cells[name] for name in used if _is_given(row.cells[name])}
-    if problem := _id_problem(row.cells["id"]) or _cell_problem(row, given, used, contrasts):
-        return Entry(id=row.cells["id"], problem=f"line {row.line}: {problem}")
+    if problem := _id_problem(_id(row)) or _cell_problem(row, given, used, contrasts):
+        return Entry(id=_id(row), problem=f"line {row.line}: {problem}")
     export = _path(given.pop(EXPORT), home) if EXPORT in given else None
 
     def source(text: str) -> Path | str:
@@ -85,18 +85,25 @@ def _entry(row: Row, used: Mapping[str, str], contrasts: Mapping[str, str], home
         return path if export is None or is_file else text
 
     return Entry(
-        id=row.cells["id"],
+        id=_id(row),
         contrasts={heading: source(given[name]) for name, heading in contrasts.items() if name in given},
         masks={name: _path(given[name], home) for name in MASKS if name in given},
         export=export,
     )
 
 
+def _id(row: Row) -> str:
+    """A pasted ID may hold no-break spaces, which nobody could type as its folder's name."""
+    return row.cells["id"].replace("\N{NO-BREAK SPACE}", " ")
+
+
 def _id_problem(name: str) -> str | None:
     if not name:
         return "the id is empty"
+    if any(unicodedata.category(character) == "Cc" for character in name):
+        return f"the id {name!r} holds a tab, a line break or another control character; remove it"
     # Windows has the widest idea of a path: either slash, and drives.
-    if PureWindowsPath(name).name != name or name.startswith(".") or not name.isprintable():
+    if PureWindowsPath(name).name != name or name.startswith("."):
         return f"the id {name!r} cannot name a folder; use no slash, drive letter or leading dot"
     return f"the id {name!r} is the name of the table; rename it" if name.casefold() == TABLE else None
 
