@@ -18,7 +18,7 @@ from .volume import DEFLATE_RATIO, REVERSE_AXES, Volume, check_stored
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 """By the code of the unit: meters and microns. Files that give none are in mm."""
 CHUNK = 1 << 19
-"""Voxels read between looks at the clock."""
+"""Voxels read or written between looks at the clock."""
 
 
 def read(path: Path, control: Control) -> list[Volume]:
@@ -54,8 +54,10 @@ def write(path: Path, array: NDArray, affine: NDArray, control: Control, *, labe
 
     class Zipped(igzip.IGzipFile):
         def write(self, data: Any) -> int:
-            control.check()
-            return super().write(data)
+            stored = memoryview(data).cast("B")
+            for part in control.chunks(len(stored), 4 * CHUNK):
+                super().write(stored[part])
+            return len(stored)
 
     # With no name or time in the gzip header, equal images make equal files.
     zipped = path.suffix == ".gz"

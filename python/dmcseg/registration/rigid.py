@@ -57,9 +57,9 @@ def _match(fixed: Placed, moving: Placed, box: Box, reach_mm: float, control: Co
     reach = np.minimum(np.ceil(reach_mm / box.steps), box.shape // 3).astype(int) * free
     wider = box.padded(reach)
     still, moved = box.patch(*fixed, control), wider.patch(*moving, control)
-    edges = _edges(still, box.steps)
+    edges, their_edges = (_edges(patch, box.steps, control) for patch in (still, moved))
     # Along a vessel all slices look much alike, so within one visit the search starts from the same slice.
-    peak = _edge_shift(edges, _edges(moved, box.steps), reach, reach * (fine | np.isinf(reach_mm)), box.steps)
+    peak = _edge_shift(edges, their_edges, reach, reach * (fine | np.isinf(reach_mm)), box.steps, control)
     if peak is None or not free.any():
         return None
 
@@ -90,15 +90,19 @@ def _match(fixed: Placed, moving: Placed, box: Box, reach_mm: float, control: Co
 
 
 def _edge_shift(
-    fixed: NDArray, moving: NDArray, padding: NDArray, reach: NDArray, steps: NDArray
+    fixed: NDArray, moving: NDArray, padding: NDArray, reach: NDArray, steps: NDArray, control: Control
 ) -> NDArray | None:
     """The whole-voxel shift at which edges correlate best. Edges lie alike in all contrasts, and the Fourier
     transform tries every shift, where an optimizer would stop at the nearest peak.
     """
     moving = moving[tuple(map(slice, padding - reach, padding + reach + fixed.shape))]
     size, axes = moving.shape, (0, 1, 2)
-    spectrum = np.fft.rfftn(fixed, size, axes).conj() * np.fft.rfftn(moving)
+    spectrum = np.fft.rfftn(fixed, size, axes).conj()
+    control.check()
+    spectrum *= np.fft.rfftn(moving)
+    control.check()
     scores = np.fft.irfftn(spectrum, size, axes)[tuple(map(slice, 2 * reach + 1))]
+    control.check()
     gathered = scores
     for axis, radius in enumerate((SPREAD_MM / steps).astype(int)):
         gathered = box_sum(gathered, axis, radius) / box_sum(np.ones_like(scores), axis, radius)
@@ -109,10 +113,11 @@ def _edge_shift(
     return peak - reach if match else None
 
 
-def _edges(patch: NDArray, steps: NDArray) -> NDArray:
+def _edges(patch: NDArray, steps: NDArray, control: Control) -> NDArray:
     """The size of the gradient, less its mean; 0 where the patch is not known."""
     squares = np.zeros_like(patch)
     for axis in np.flatnonzero(np.array(patch.shape) > 1):
+        control.check()
         squares += np.nan_to_num(np.gradient(patch, float(steps[axis]), axis=axis)) ** 2
     known, size = np.isfinite(patch), np.sqrt(squares)
     return np.where(known, size - size[known].sum() / max(known.sum(), 1), 0)
