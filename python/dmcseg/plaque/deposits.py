@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from .mixtures import scatter
+from ..control import Control
+from .samples import blurred, scatter
 from .vessel import Vessel
 
 STANDS_OUT = 5.5
@@ -18,19 +19,20 @@ MIN_VOXELS = 5
 MAX_DEPOSITS = 100
 
 
-def split_off(labels: NDArray, signals: NDArray, centers: Mapping[int, NDArray], vessel: Vessel) -> NDArray:
+def split_off(
+    labels: NDArray, signals: NDArray, centers: Mapping[int, NDArray], vessel: Vessel, control: Control
+) -> NDArray:
     """The labels, with a new one for each deposit. A deposit ends where it falls to half its peak."""
     parts, inside = labels.astype(np.int16), vessel.interior & (labels > 0)
     # What peaks next to the rim is the flank of blood or fat.
     deep = vessel.shrink(inside)
     if not deep.any():
         return parts
-    (box,) = ndimage.find_objects(inside.view(np.uint8))
-    inside, deep = inside[box], deep[box]
     table = np.zeros((max(centers) + 1, signals.shape[-1]), np.float32)
     table[list(centers)] = list(centers.values())
-    smooth, own = _heights(signals[box], table[labels[box]], inside)
+    smooth, own = _heights(signals, table.take(labels, axis=0), inside, control)
 
+    control.check()
     hills, count = ndimage.label(smooth > STANDS_OUT / 2)
     peaks = np.zeros(count + 1, np.float32)
     np.maximum.at(peaks, hills[deep], smooth[deep])
@@ -38,23 +40,28 @@ def split_off(labels: NDArray, signals: NDArray, centers: Mapping[int, NDArray],
         (peaks[hills] > STANDS_OUT) & (np.minimum(smooth, own) > peaks[hills] / 2)
     )
 
+    control.check()
     sizes = np.bincount(deposits[deposits > 0], minlength=count + 1)
     kept = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes >= MIN_VOXELS), MAX_DEPOSITS)]
     new_labels = np.zeros(count + 1, np.int16)
     new_labels[kept] = len(table) + np.arange(len(kept))
-    np.copyto(parts[box], new_labels[deposits], where=new_labels[deposits] > 0)
+    np.copyto(parts, new_labels[deposits], where=new_labels[deposits] > 0)
     return parts
 
 
-def _heights(signals: NDArray, expected: NDArray, inside: NDArray) -> tuple[NDArray, NDArray]:
+def _heights(
+    signals: NDArray, expected: NDArray, inside: NDArray, control: Control
+) -> tuple[NDArray, NDArray]:
     """How far each voxel's neighborhood departs from the expected, and the voxel itself in that direction.
 
     On the two sides of a blurred border between classes the departures are opposite, and cancel.
     """
     own = np.where(inside[..., None], signals - expected, 0)
-    smooth = ndimage.gaussian_filter(own, (0, 1, 1, 0))[inside]
+    smooth = blurred(own, control)[inside]
     sd = scatter(smooth, expected[inside])
+    control.check()
     length = np.linalg.norm(smooth / sd, axis=1)
+    control.check()
     heights = np.zeros((2, *inside.shape), np.float32)
     heights[:, inside] = length, (own[inside] / sd * smooth / sd).sum(axis=1) / np.maximum(length, 1e-6)
     return heights[0], heights[1]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from ..control import Control
 from ..errors import InputError
@@ -14,6 +15,7 @@ from .deposits import split_off
 from .mixtures import settle
 from .reference import level, relative_to_muscle
 from .rules import Rules, Signal
+from .samples import thinned
 from .tissues import LUMEN, UNCLASSIFIED
 from .vessel import Vessel
 
@@ -50,11 +52,11 @@ def by_mapping(names: Mapping[int, str] | None, result: Result, vessel: Vessel) 
     return Names(method="mapping", parts=parts, classes=dict(names), sought=set(names.values()))
 
 
-def by_examples(examples: Mapping[str, NDArray], result: Result, vessel: Vessel) -> Names:
+def by_examples(examples: Mapping[str, NDArray], result: Result, vessel: Vessel, control: Control) -> Names:
     """A class takes the name of the example that lies in it, or else of one that is close in signal."""
     labels, signals = vessel.crop(result.labels), _corrected(result, list(result.names), vessel)
     signals /= np.maximum(abs(signals[labels > 0]).mean(axis=0), np.finfo(np.float32).tiny)
-    labels, centers = _parts(labels, signals, vessel)
+    labels, centers = _parts(labels, signals, vessel, control)
     shares, medians = {}, {}
     for name, region in examples.items():
         inside = vessel.crop(region) & (labels > 0)
@@ -92,27 +94,25 @@ def by_rules(
     labels, notes, reference = vessel.crop(result.labels), rules.blind_spots(contrasts), None
     if rules.needs_muscle:
         reference = "automatic" if muscle is None else "mask"
-        images = {standard: vessel.crop(result.study.contrasts[name]) for standard, name in contrasts.items()}
-        signals, used = relative_to_muscle(
-            images, vessel, None if muscle is None else vessel.crop(muscle), control
-        )
+        images = {standard: result.study.contrasts[name] for standard, name in contrasts.items()}
+        signals, used = relative_to_muscle(images, vessel, muscle, control)
         source = "found automatically beside the artery" if muscle is None else "taken from the muscle mask"
         notes.insert(0, f"The muscle reference was {source} ({np.count_nonzero(used):,} voxels).")
-        muscle = vessel.restore(used)
+        muscle = used
     else:
         signals = _corrected(result, list(contrasts.values()), vessel)
 
     def named(values: NDArray) -> dict[str, float]:
         return dict(zip(contrasts, np.maximum(values, 1e-6).tolist(), strict=True))
 
-    labels, centers = _parts(labels, signals, vessel)
+    labels, centers = _parts(labels, signals, vessel, control)
     by_class = {label: named(center) for label, center in centers.items()}
     references = {
         "muscle": named(np.ones(len(contrasts))),
         "wall": named(level(contrasts, signals[labels > 0], "wall")),
     }
     if rules.baseline is not None:
-        main = _baseline_class(rules, by_class, references, labels, vessel)
+        main = _baseline_class(rules, by_class, references, labels, vessel.normal_layers(control))
         if main is None:
             notes.append(f"No class that lines the wall fits {rules.baseline}, so none was compared with it.")
         else:
@@ -132,13 +132,13 @@ def by_rules(
     )
 
 
-def paint(names: Names, legend: Mapping[int, str], vessel: Vessel) -> NDArray[np.uint8]:
+def paint(names: Names, legend: Mapping[int, str], vessel: Vessel, control: Control) -> NDArray[np.uint8]:
     """The cropped image of tissue codes. Wall that a contrast does not cover is unclassified."""
     codes, labels = {name: code for code, name in legend.items()}, names.parts
     table = [codes[names.classes.get(label, UNCLASSIFIED)] for label in range(int(labels.max()) + 1)]
     tissues = np.array(table, np.uint8)[labels] * vessel.wall
     if names.image is not None:
-        settle(tissues, names.image, labels > 0, vessel, codes.get(names.baseline or ""))
+        settle(tissues, names.image, labels > 0, vessel, codes.get(names.baseline or ""), control)
     tissues[vessel.lumen] = codes.get(LUMEN, 0)
     return tissues
 
@@ -146,8 +146,9 @@ def paint(names: Names, legend: Mapping[int, str], vessel: Vessel) -> NDArray[np
 def painted_names(labels: NDArray, tissues: NDArray, legend: Mapping[int, str]) -> dict[int, str]:
     """The tissue that most of each class became. A class of partial volume loses its own name in the rim."""
     inside = labels > 0
-    counts = np.zeros((int(labels.max()) + 1, max(legend) + 1), int)
-    np.add.at(counts, (labels[inside], tissues[inside]), 1)
+    rows, columns = int(labels.max()) + 1, max(legend) + 1
+    pairs = labels[inside].astype(np.intp) * columns + tissues[inside]
+    counts = np.bincount(pairs, minlength=rows * columns).reshape(rows, columns)
     return {label: legend[int(row.argmax())] for label, row in enumerate(counts) if row.any()}
 
 
@@ -165,21 +166,25 @@ def _corrected(result: Result, names: list[str], vessel: Vessel) -> NDArray:
     return np.stack([vessel.crop(result.study.contrasts[n]) / vessel.crop(fields[n]) for n in names], axis=-1)
 
 
-def _parts(labels: NDArray, signals: NDArray, vessel: Vessel) -> tuple[NDArray, dict[int, NDArray]]:
+def _parts(
+    labels: NDArray, signals: NDArray, vessel: Vessel, control: Control
+) -> tuple[NDArray, dict[int, NDArray]]:
     """What is given a name, classes and deposits alike, and the signal of each."""
-    centers = _class_signals(signals, labels, vessel)
-    parts = split_off(labels, signals, centers, vessel)
-    return parts, _class_signals(signals, parts, vessel) | centers
+    centers = _class_signals(signals, labels, vessel, control)
+    parts = split_off(labels, signals, centers, vessel, control)
+    return parts, centers | _class_signals(signals, parts * (parts != labels), vessel, control)
 
 
-def _class_signals(signals: NDArray, labels: NDArray, vessel: Vessel) -> dict[int, NDArray]:
+def _class_signals(signals: NDArray, labels: NDArray, vessel: Vessel, control: Control) -> dict[int, NDArray]:
     """Each class's median signal, taken off the rim where the class reaches that far."""
-    classes, values, interior = labels[vessel.wall], signals[vessel.wall], vessel.interior[vessel.wall]
     medians = {}
-    for label in np.unique(classes[classes > 0]).tolist():
-        members = classes == label
-        pure = members & interior
-        medians[label] = np.median(values[pure if pure.sum() >= 5 else members], axis=0)
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        control.check()
+        if box is not None:
+            members = labels[box] == label
+            pure = members & vessel.interior[box]
+            voxels = thinned(np.flatnonzero(pure if np.count_nonzero(pure) >= 5 else members))
+            medians[label] = np.median(signals[box][np.unravel_index(voxels, members.shape)], axis=0)
     return medians
 
 
@@ -188,10 +193,10 @@ def _baseline_class(
     signals: Mapping[int, Signal],
     references: Mapping[str, Signal],
     labels: NDArray,
-    vessel: Vessel,
+    layers: list[NDArray],
 ) -> int | None:
     """The purest class of normal wall. Size is no guide: a core can be larger."""
-    layers = [labels[layer & (labels > 0)] for layer in vessel.normal_layers()]
+    layers = [labels[layer & (labels > 0)] for layer in layers]
     shares = np.max(
         [np.bincount(layer, minlength=max(signals) + 1) / max(len(layer), 1) for layer in layers], axis=0
     )

@@ -92,7 +92,7 @@ def analyze(
             study, around=lumen | wall, fixed=fixed, control=Part(control, (0, 0.4))
         )
     study = dataclasses.replace(study, mask=wall, notes=(*study.notes, *notes))
-    vessel = Vessel.locate(study, lumen, wall, include=muscle)
+    vessel = Vessel.locate(study, lumen, wall)
     result = segment(
         study,
         settings=settings,
@@ -106,11 +106,11 @@ def analyze(
     if book is not None:
         found = naming.by_rules(book, contrasts, muscle, result, vessel, control)
     elif regions is not None:
-        found = naming.by_examples(regions, result, vessel)
+        found = naming.by_examples(regions, result, vessel, control)
     else:
         found = naming.by_mapping(names, result, vessel)
     legend = make_legend(found.sought | ({LUMEN} if lumen.any() else set()))
-    tissues = naming.paint(found, legend, vessel)
+    tissues = naming.paint(found, legend, vessel, control)
     class_names = naming.painted_names(vessel.crop(result.labels), tissues, legend)
 
     control.report("measuring", 0.9)

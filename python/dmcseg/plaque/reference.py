@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from ..control import Control
 from ..errors import InputError
+from .coil import CELLS, CoilField
+from .samples import spread_over, thinned
 from .vessel import Vessel
 
-CELLS = (12, 48, 48)
-"""About how finely the neighborhood is sampled, whatever its size in voxels."""
-MAX_PAIRS = 20_000
-DEGREES = (2, 4, 4)
 NO_SIGNAL = 0.25
 """Below this fraction of the wall's signal lie air and black blood, whose noise floor shows no shading."""
 
@@ -31,36 +29,77 @@ MIN_SHARE = 0.1
 def relative_to_muscle(
     images: Mapping[str, NDArray], vessel: Vessel, muscle: NDArray | None, control: Control
 ) -> tuple[NDArray, NDArray[np.bool_]]:
-    """Return (*shape, contrast) signals in which muscle is 1 everywhere, and the muscle used."""
-    signals = np.stack(list(images.values()), dtype=np.float32)
-    signals[:, ~np.isfinite(signals).all(axis=0)] = np.nan
+    """The vessel's (*shape, contrast) signals in which muscle is 1 everywhere, and the muscle used.
 
-    def rescale(region: NDArray, what: str) -> None:
-        signals[...] /= level(images, signals[:, region].T, what)[:, None, None, None]
-
-    rescale(vessel.wall, "wall")
-    strides = [math.ceil(length / cells) for length, cells in zip(vessel.wall.shape, CELLS, strict=True)]
-    smooth = ndimage.uniform_filter(np.fmax(signals, 0), (1, 1, *(max(s, 2) | 1 for s in strides[1:])))
-    usable = vessel.shrink(signals.min(axis=0) > 0)
-    logs = np.log(smooth.clip(min=1e-6))
-    outside = vessel.shrink(vessel.shrink(~(vessel.wall | vessel.lumen)))
-    bright = usable & (logs.mean(axis=0) > math.log(NO_SIGNAL))
-
-    control.check()
-    field = _coil_field(logs, bright * (outside + 2 * vessel.shrink(vessel.interior)), strides, control)
-    logs -= field
-    signals /= np.exp(field)
+    `images` and both muscle masks are on the study's grid.
+    """
+    around = _Surroundings(images, vessel.with_surroundings(muscle), control)
+    used = np.zeros_like(around.vessel.wall) if muscle is None else around.vessel.crop(muscle)
+    sampled = spread_over(np.flatnonzero(around.covered | used.any(axis=(1, 2))), CELLS[0])
+    logs, bright = map(np.stack, zip(*map(around.smoothed, sampled), strict=True))
+    regions = bright * (around.outside[sampled] + 2 * vessel.shrink(around.vessel.interior[sampled]))
+    field = CoilField(logs, regions, sampled, len(used), control)
     if muscle is None:
-        control.check()
-        lining = np.log(level(images, signals[:, _thin_lining(vessel)].T, "wall"))
-        muscle = outside & bright
-        muscle[muscle] = _find_muscle(list(images), logs[:, muscle].T - lining, outside.sum())
-    rescale(muscle, "muscle")
-    return np.moveaxis(signals, 0, -1), muscle
+        lining = _thin_lining(around.vessel)
+        typical = np.log(level(images, around.gather(lining, field), "wall"))
+        values = [(plane - field.at(z))[at] for z, plane, at in zip(sampled, logs, regions == 1, strict=True)]
+        center = typical + _find_muscle(
+            list(images), np.concatenate(values) - typical, around.outside[sampled].sum()
+        )
+        for z in np.flatnonzero(around.covered).tolist():
+            plane, candidates = around.smoothed(z)
+            used[z] = around.outside[z] & candidates & (_rms(plane - field.at(z) - center) < ALIKE)
+
+    unit = level(images, around.gather(used, field), "muscle")
+    signals = np.ones((*vessel.wall.shape, len(images)), np.float32)
+    first, top, left = (
+        inner.start - outer.start for inner, outer in zip(vessel.box, around.vessel.box, strict=True)
+    )
+    part = np.s_[top : top + signals.shape[1], left : left + signals.shape[2]]
+    for z, plane in enumerate(signals, first):
+        plane[...] = around.signals(z, part) / (unit * np.exp(field.at(z, part)))
+    return signals, around.vessel.restore(used)
+
+
+class _Surroundings:
+    """The contrasts around a vessel, read one cross-section at a time and scaled to the wall's signal."""
+
+    def __init__(self, images: Mapping[str, NDArray], vessel: Vessel, control: Control) -> None:
+        self.vessel, self._control = vessel, control
+        self._volumes = [vessel.crop(image) for image in images.values()]
+        self._scale = np.ones(len(images), np.float32)
+        walls = [self.signals(z, wall) for z, wall in enumerate(vessel.wall)]
+        self._scale = level(images, np.concatenate(walls), "wall")
+        self.covered = np.array([np.isfinite(wall).all(axis=1).any() for wall in walls])
+        """The cross-sections in which some wall has every contrast."""
+        self.outside = vessel.shrink(vessel.shrink(~(vessel.wall | vessel.lumen)))
+
+    def signals(self, z: int, part: Any = ...) -> NDArray:
+        self._control.check()
+        planes = np.stack([volume[z][part] for volume in self._volumes], dtype=np.float32)
+        return np.moveaxis(planes, 0, -1) / self._scale
+
+    def smoothed(self, z: int) -> tuple[NDArray, NDArray[np.bool_]]:
+        """The log signals over about one cell, and where they are bright enough to tell anything."""
+        signals = np.moveaxis(self.signals(z), -1, 0)
+        signals = np.where((signals > 0) & (signals < np.inf), signals, 0)
+        sizes = [max(math.ceil(length / CELLS[1]), 2) | 1 for length in signals.shape[1:]]
+        logs = np.log(ndimage.uniform_filter(signals, (1, *sizes)).clip(min=1e-6))
+        (usable,) = self.vessel.shrink(signals.min(axis=0, keepdims=True) > 0)
+        return np.moveaxis(logs, 0, -1), usable & (logs.mean(axis=0) > math.log(NO_SIGNAL))
+
+    def gather(self, region: NDArray, field: CoilField) -> NDArray:
+        """(voxel, contrast) signals without the field, from enough of the region's slices for a median."""
+        filled = np.flatnonzero(region.any(axis=(1, 2)))
+        # Slices that lack a contrast would use up the sample.
+        filled = filled[self.covered[filled]] if self.covered[filled].any() else filled
+        chosen = spread_over(filled, CELLS[0])
+        return np.concatenate([self.signals(z, region[z]) / np.exp(field.at(z)[region[z]]) for z in chosen])
 
 
 def level(names: Mapping[str, object], values: NDArray, what: str) -> NDArray:
     """The median of (voxel, contrast) values, fit to divide by."""
+    values = thinned(values)
     values = values[np.isfinite(values).all(axis=1)]
     if not len(values):
         raise InputError(f"no voxel of the {what} is covered by every contrast; check the {what} mask")
@@ -71,47 +110,8 @@ def level(names: Mapping[str, object], values: NDArray, what: str) -> NDArray:
     return medians
 
 
-def _coil_field(logs: NDArray, regions: NDArray, strides: list[int], control: Control) -> NDArray:
-    """A smooth log field for each contrast, from the differences between nearby points of one region.
-
-    Differences leave out each tissue's own level, so fat and wall tell as much as muscle, and the
-    field carries across them to a muscle that lies some way off. Pairs across an edge lose their weight.
-    """
-    cells = tuple(slice(stride // 2, None, stride) for stride in strides)
-    bases = [
-        legvander(np.linspace(-1, 1, length), min(degree, (length - 1) // 2))
-        for length, degree in zip(regions.shape, DEGREES, strict=True)
-    ]
-    degrees = np.indices([basis.shape[1] for basis in bases])
-    terms = (degrees.sum(axis=0) > 0) & (degrees.sum(axis=0) + degrees[0] <= max(DEGREES))
-    design = np.einsum("ai,bj,ck->abcijk", *(b[cut] for b, cut in zip(bases, cells, strict=True)))[..., terms]
-    samples, regions = (
-        np.concatenate([design, np.moveaxis(logs, 0, -1)[cells]], axis=-1, dtype=np.float32),
-        regions[cells],
-    )
-    pairs = []
-    for axis, lag in ((0, 1), (1, 4), (2, 4)):
-        values, region = np.moveaxis(samples, axis, 0), np.moveaxis(regions, axis, 0)
-        alike = (region[lag:] == region[:-lag]) & (region[lag:] > 0)
-        pairs.append(values[lag:][alike] - values[:-lag][alike])
-    chosen = np.concatenate(pairs)
-    steps, changes = np.split(chosen[:: len(chosen) // MAX_PAIRS + 1].T.copy(), [terms.sum()])
-
-    fit = np.zeros((len(steps), len(changes)), np.float32)
-    for _ in range(6 if len(chosen) > 10 * len(fit) else 0):
-        control.check()
-        misfit = np.square(changes - np.einsum("ip,ic->cp", steps, fit)).mean(axis=0)
-        # Tukey's biweight, with its cutoff at three times the typical misfit.
-        weights = np.square(1 - np.minimum(misfit / (9 * np.median(misfit) + 1e-6), 1))
-        weighted = steps * weights
-        # The ridge keeps the field flat where no pair tells about it.
-        normal = np.einsum("ip,jp->ij", weighted, steps) + 1e-5 * weights.sum() * np.eye(len(fit))
-        fit = np.linalg.solve(normal, np.einsum("ip,cp->ic", weighted, changes)).astype(np.float32)
-    field = np.zeros((len(changes), *terms.shape), np.float32)
-    field[:, terms] = fit.T
-    for basis in bases:
-        field = np.einsum("cijk,ia->cjka", field, basis.T.astype(np.float32, order="C"))
-    return field
+def _rms(differences: NDArray) -> NDArray:
+    return np.sqrt(np.square(differences).mean(axis=-1))
 
 
 def _thin_lining(vessel: Vessel) -> NDArray[np.bool_]:
@@ -120,14 +120,14 @@ def _thin_lining(vessel: Vessel) -> NDArray[np.bool_]:
     return inner if inner.sum() > 0.1 * vessel.lining.sum() else vessel.wall
 
 
-def _find_muscle(names: list[str], values: NDArray, surroundings: int) -> NDArray[np.bool_]:
-    """Which voxels are of the most plentiful uniform tissue whose signal suits muscle.
+def _find_muscle(names: list[str], values: NDArray, surroundings: int) -> NDArray:
+    """The value of the most plentiful uniform tissue whose signal suits muscle.
 
     `values` is (voxel, contrast): the log of the signal over the lining's.
     """
     bounds = -np.log([WALL_OVER_MUSCLE.get(name, (1e-3, 1e3)) for name in names])
     middle, half_range = bounds.mean(axis=1), (bounds[:, 0] - bounds[:, 1]) / 2
-    sample = values[:: len(values) // 400 + 1]
+    sample = thinned(values, 400)
     radius = ALIKE * math.sqrt(len(names))
     modes, near = sample, np.empty((0, 0))
     for _ in range(4 if len(sample) else 0):
@@ -142,5 +142,4 @@ def _find_muscle(names: list[str], values: NDArray, surroundings: int) -> NDArra
             "give a muscle mask (muscle=, or --muscle)"
         )
     # The ends of a credible range count as two standard deviations.
-    best = np.argmax(credible * share * np.exp(-2 * np.square(unlikeness).sum(axis=1)))
-    return cdist(modes[[best]], values)[0] < radius
+    return modes[np.argmax(credible * share * np.exp(-2 * np.square(unlikeness).sum(axis=1)))]

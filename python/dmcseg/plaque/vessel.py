@@ -1,4 +1,4 @@
-"""The masks of one artery, turned so that slices cross it and cut down to its neighborhood."""
+"""The masks of one artery, turned so that slices cross it and cut down to their box."""
 
 import math
 from dataclasses import dataclass
@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ..control import Control
 from ..errors import InputError
 from ..study import Study
 
 RIM_MM = 0.5
 """How far a neighbor's signal reaches into the wall, about the resolution of a carotid scan."""
 SURROUNDINGS = 1.2
-"""How far the neighborhood reaches beyond the wall, in vessel diameters."""
+"""How far the surroundings reach beyond the wall, in vessel diameters."""
 THINNEST = 1 / 3
 """The share of the lining that stands for normal wall."""
 OBLIQUE_DEGREES = 20
@@ -32,20 +33,29 @@ class Vessel:
     wall: NDArray[np.bool_]
 
     @classmethod
-    def locate(cls, study: Study, lumen: NDArray, wall: NDArray, include: NDArray | None = None) -> "Vessel":
-        """`lumen` and `wall` do not overlap. The neighborhood also takes in the mask `include`."""
-        axis = _find_axis(_volume(lumen), _volume(wall), _steps(study))
-        lumen, wall = (np.moveaxis(_volume(mask), axis, 0) for mask in (lumen, wall))
-        vessel = lumen | wall
-        diameter = 2 * math.sqrt(np.count_nonzero(vessel, axis=(1, 2)).max() / math.pi)
-        _, height, width = _steps(study)[_order(axis)]
-        aspect = math.sqrt(width / height)
-        margins = (0, *(math.ceil(SURROUNDINGS * diameter * scale) for scale in (aspect, 1 / aspect)))
-        spans = _spans(vessel) + np.outer(margins, (-1, 1))
+    def locate(cls, study: Study, lumen: NDArray, wall: NDArray) -> "Vessel":
+        """`lumen` and `wall` do not overlap."""
+        spans = _spans(_volume(lumen | wall))
+        box = _box(spans)
+        axis = _find_axis(_volume(lumen)[box], _volume(wall)[box], _steps(study))
+        # A pixel of margin lets `shrink` tell the wall's edge from the image's.
+        return cls._cut(study, axis, spans[_order(axis)] + np.outer((0, 1, 1), (-1, 1)), lumen, wall)
+
+    @classmethod
+    def _cut(cls, study: Study, axis: int, spans: NDArray, lumen: NDArray, wall: NDArray) -> "Vessel":
+        box = _box(spans)
+        lumen, wall = (np.moveaxis(_volume(mask), axis, 0)[box].copy() for mask in (lumen, wall))
+        return cls(study, axis, box, lumen, wall)
+
+    def with_surroundings(self, include: NDArray | None) -> "Vessel":
+        """The same vessel in a wider box, which also takes in the mask `include`."""
+        diameter = 2 * math.sqrt(np.count_nonzero(self.lumen | self.wall, axis=(1, 2)).max() / math.pi)
+        aspect = math.sqrt(self.spacing[2] / self.spacing[1])
+        margins = (0, *(math.ceil(SURROUNDINGS * diameter * scale) - 1 for scale in (aspect, 1 / aspect)))
+        spans = np.array([(span.start, span.stop - 1) for span in self.box]) + np.outer(margins, (-1, 1))
         if include is not None:
-            spans = np.hstack([spans, _spans(np.moveaxis(_volume(include), axis, 0))])
-        box = tuple(slice(max(int(span.min()), 0), int(span.max()) + 1) for span in spans)
-        return cls(study, axis, box, lumen[box], wall[box])
+            spans = np.hstack([spans, _spans(_volume(include))[_order(self.axis)]])
+        return self._cut(self.study, self.axis, spans, self.restore(self.lumen), self.restore(self.wall))
 
     def crop(self, image: NDArray) -> NDArray:
         """A view of an image on the study's grid."""
@@ -88,13 +98,13 @@ class Vessel:
         """The outermost layers of the wall, which plaque components seldom reach."""
         return self.wall & ~self.shrink(self.shrink(self.wall | self.lumen))
 
-    def normal_layers(self) -> list[NDArray[np.bool_]]:
+    def normal_layers(self, control: Control) -> list[NDArray[np.bool_]]:
         """The outer and inner layer of the lining, where the wall is thinnest, since plaque thickens it."""
         thickness = np.full(self.wall.shape, np.inf, np.float32)
-        for plane, lumen, wall in zip(thickness, self.lumen, self.wall, strict=True):
+        for plane, lumen in zip(thickness, self.lumen, strict=True):
+            control.check()
             if lumen.any():
-                (box,) = ndimage.find_objects((lumen | wall).view(np.uint8))
-                plane[box] = ndimage.distance_transform_edt(~lumen[box], self.spacing[1:])
+                plane[...] = ndimage.distance_transform_edt(~lumen, self.spacing[1:])
         layers = [self.lining & ~self.interior, self.lining & self.interior]
         return [
             layer & (thickness <= np.quantile(thickness[layer], THINNEST, method="lower"))
@@ -123,9 +133,17 @@ class Vessel:
     def shrink(self, mask: NDArray) -> NDArray[np.bool_]:
         """Take one rim's width, and at least a pixel, off each cross-section of a mask."""
         steps = self.spacing[1:] / RIM_MM if all(self.calibrated[1:]) else np.full(2, 1 / 1.5)
-        steps = np.clip(steps, 0.25, 1)
-        rows, columns = (np.arange(-int(1 / step), int(1 / step) + 1) * step for step in steps)
-        return ndimage.binary_erosion(mask, (np.hypot(rows[:, None], columns) <= 1)[None], border_value=1)
+        down, across = np.clip(steps, 0.25, 1).tolist()
+        # Erosion by a disk, from its outer rows inward. Shifted copies are far quicker than a general filter.
+        shrunk, runs, reach = mask.copy(), mask.copy(), 0
+        for row in range(int(1 / down), -1, -1):
+            while math.hypot(row * down, (reach + 1) * across) <= 1:
+                reach += 1
+                runs[..., reach:] &= mask[..., :-reach]
+                runs[..., :-reach] &= mask[..., reach:]
+            shrunk[:, row:] &= runs[:, : -row or None]
+            shrunk[:, : -row or None] &= runs[:, row:]
+        return shrunk
 
 
 def _find_axis(lumen: NDArray, wall: NDArray, steps: NDArray) -> int:
@@ -135,8 +153,6 @@ def _find_axis(lumen: NDArray, wall: NDArray, steps: NDArray) -> int:
     """
     if not lumen.any():
         return 0
-    box = tuple(slice(first, last + 1) for first, last in _spans(lumen | wall))
-    lumen, wall = lumen[box], wall[box]
     sides = lumen.astype(np.int8) - wall
     areas = np.array([np.count_nonzero(abs(np.diff(sides, axis=axis)) == 2) for axis in range(3)]) / steps
     if not areas.any():
@@ -161,3 +177,7 @@ def _order(axis: int) -> list[int]:
 def _spans(mask: NDArray) -> NDArray:
     """The first and last index of the mask along each axis."""
     return np.array([np.flatnonzero(mask.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))])
+
+
+def _box(spans: NDArray) -> tuple[slice, ...]:
+    return tuple(slice(max(int(span.min()), 0), int(span.max()) + 1) for span in spans)
