@@ -1,6 +1,6 @@
 """Each contrast's noise level, and the conversion of a study to features in units of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,8 @@ class Scale:
     unit: float
     offset: float
     median: float
+    tails: float = 0.0
+    """The root mean square of its second differences over what its noise explains. Edges raise it above 1."""
 
     def to_features(self, intensities: NDArray) -> NDArray[np.float64]:
         # Dividing in float64 makes the result, once rounded to float32, the same under any gain.
@@ -70,9 +72,11 @@ def measure_scales(region: Region) -> dict[str, Scale]:
         gaps = np.diff(ordered)
         # Rounding hides noise of less than half a step, yet the steps must not be taken for tissues.
         rounding = gaps[gaps > 0].min() / 2 if np.count_nonzero(gaps) > 8 else 0.0
-        noise = _noise(values[len(voxels) :].reshape(3, -1)) if triples.size else (high - low) / 4
+        noise, tails = (
+            _noise(values[len(voxels) :].reshape(3, -1)) if triples.size else ((high - low) / 4, 1.0)
+        )
         unit = float(max(noise, rounding, NOISE_FLOOR * (high - low)))
-        scales[name] = Scale(0, unit, median if abs(median) > FAR * unit else 0.0, median)
+        scales[name] = Scale(0, unit, median if abs(median) > FAR * unit else 0.0, median, tails)
         samples[name] = (values[: len(voxels)] - median) / unit
         varying.append((-round(float(np.abs(samples[name]).clip(max=FAR).mean()), 6), name))
 
@@ -80,7 +84,7 @@ def measure_scales(region: Region) -> dict[str, Scale]:
     for _, name in sorted(varying):
         if not (sources and _twins(region, scales, samples, sources[-1], name)):
             sources.append(name)
-        scales[name] = Scale(len(sources) - 1, scales[name].unit, scales[name].offset, scales[name].median)
+        scales[name] = replace(scales[name], plane=len(sources) - 1)
     return scales
 
 
@@ -98,15 +102,15 @@ def _triples(region: Region, voxels: NDArray) -> NDArray:
     return triples
 
 
-def _noise(triples: NDArray) -> float:
-    """From second differences, which a steady slope does not raise. Blanked voxels have no noise."""
+def _noise(triples: NDArray) -> tuple[float, float]:
+    """The noise and `Scale.tails`, from second differences, which a steady slope does not raise."""
     before, middle, after = triples
+    # Blanked voxels have no noise.
     bends = np.sort(np.abs(before + after - 2 * middle)[triples.any(axis=0)])
-    return (
-        float(bends[: max(int(QUIET_SHARE * len(bends)), 1)].mean() / QUIET_MEAN / 6**0.5)
-        if len(bends)
-        else 0.0
-    )
+    quiet = float(bends[: max(int(QUIET_SHARE * len(bends)), 1)].mean() / QUIET_MEAN) if len(bends) else 0.0
+    if not quiet:
+        return 0.0, np.inf
+    return quiet / 6**0.5, float(np.square(bends.clip(max=FAR * quiet) / quiet).mean() ** 0.5)
 
 
 def _twins(region: Region, scales: dict[str, Scale], samples: dict[str, NDArray], a: str, b: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .chance import is_noise
 from .control import Control
 from .errors import InputError
 from .evidence import weigh
@@ -47,9 +48,10 @@ class Judge:
             labels = self._merge(self._without_rims(labels, fewest), fewest)
         else:
             labels = self._without_rims(labels, fewest)
-        if n_classes is None:
-            return labels
-        return self._split_up_to(self._merge(labels, n_classes, forced=True), n_classes)
+        if n_classes is not None:
+            return self._split_up_to(self._merge(labels, n_classes, forced=True), n_classes)
+        noise = self.valley.shoulders and is_noise(self.features, self.sample, labels, self.control)
+        return labels.clip(max=1) if noise else labels
 
     def _merge(self, labels: Labels, fewest: int, forced: bool = False) -> Labels:
         """Merge the weakest pairs first. When `forced`, even strong ones, and small classes sooner."""
