@@ -14,6 +14,8 @@ INTERIOR = 0.7
 """A voxel is inside a region if more than this share of its neighbors have its label."""
 CORE = 0.1
 """A thin class keeps its interior voxels if they are at least this share of it."""
+SHELL_COVERS, SHELL_TOUCHES = 2 / 3, 1 / 3
+"""A shell holds this share of the mask's edge, and has this share of its voxels there."""
 
 
 def redraw(
@@ -54,3 +56,13 @@ def redraw(
     redrawn = labels.copy()
     redrawn[asked] = np.where(leaving, np.where(rim[next_door], 0, next_door), own)
     return redrawn
+
+
+def without_shell(sample: Sample, labels: NDArray[np.uint8], classes: Gaussians) -> NDArray[np.uint8]:
+    """Unlabel a thin, smeared class that coats the mask: it is partial volume with what lies outside."""
+    outer = np.bincount(labels, sample.weights * sample.outer, len(classes) + 1)[1:]
+    row = outer.argmax()
+    coats = outer[row] > max(SHELL_COVERS * outer.sum(), SHELL_TOUCHES * classes.weights[row])
+    minor = classes.weights[row] < MINOR * classes.weights.sum()
+    smeared = np.trace(classes.covariances[row]) > 2 * np.trace(classes.pooled())
+    return labels * (labels != row + 1) if coats and minor and smeared else labels

@@ -28,6 +28,8 @@ class Sample:
     """How many voxels of the pool each stands for."""
     edges: NDArray[np.float32]
     """The distance from each to its neighbors in the image, root mean square."""
+    outer: NDArray[np.bool_]
+    """Whether each lies on the edge of the mask."""
     total: int
     """The size of the pool."""
 
@@ -39,15 +41,15 @@ class Sample:
         voxels, grid = features.pool[drawn], features.grid
         squared = features.edges(voxels, grid.steps(grid.fine_axes), control)
         present = squared < _core.OUTSIDE
-        edges = np.sqrt(
-            np.einsum("nj,nj->n", squared.clip(max=_core.OUTSIDE), present)
-            / np.einsum("nj->n", present, dtype=np.float32).clip(min=1)
-        )
-        return cls(voxels, features.values.take(voxels, axis=1), 1 / odds[drawn], edges, total)
+        counts = np.einsum("nj->n", present, dtype=np.float32)
+        edges = np.sqrt(np.einsum("nj,nj->n", squared.clip(max=_core.OUTSIDE), present) / counts.clip(min=1))
+        outer = counts < squared.shape[1]
+        return cls(voxels, features.values.take(voxels, axis=1), 1 / odds[drawn], edges, outer, total)
 
     def take(self, members: NDArray[np.intp]) -> "Sample":
-        values = self.values.take(members, axis=1)
-        return Sample(self.voxels[members], values, self.weights[members], self.edges[members], self.total)
+        parts = (self.voxels, self.values, self.weights, self.edges, self.outer)
+        voxels, values, weights, edges, outer = (part.take(members, axis=-1) for part in parts)
+        return Sample(voxels, values, weights, edges, outer, self.total)
 
     def along(self, axis: NDArray, origin: NDArray) -> NDArray[np.float64]:
         """Each voxel's coordinate on a line in the feature space."""

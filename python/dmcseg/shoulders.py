@@ -10,7 +10,7 @@ from .control import Control
 from .errors import InputError
 from .evidence import weigh
 from .features import Features
-from .rims import redraw
+from .rims import redraw, without_shell
 from .sample import Sample
 from .settings import Valley
 from .space import Space
@@ -48,6 +48,8 @@ class Judge:
             labels = self._merge(self._without_rims(labels, fewest), fewest)
         else:
             labels = self._without_rims(labels, fewest)
+        if self.valley.rim:
+            labels = without_shell(self.sample, *self.sample.fit(labels, self.control))
         if n_classes is not None:
             return self._split_up_to(self._merge(labels, n_classes, forced=True), n_classes)
         noise = self.valley.shoulders and is_noise(self.features, self.sample, labels, self.control)
