@@ -1,7 +1,7 @@
-"""Time the overlay, the report, compare and verify on small and large inputs, as a Markdown table.
+"""Time the plaque analysis, pictures, report, compare and verify on small and large inputs.
 
 Inputs are generated. Give the folder of a case (see cases.py) to time that too. Each figure is the best
-of a few calls, so it leaves out imports; the last line gives those.
+of a few calls. The first two tables leave out imports; the last times whole commands.
 """
 
 import argparse
@@ -9,7 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +23,20 @@ from dmcseg.phantom import carotid
 from dmcseg.pictures import write_overlay
 from dmcseg.report import write_report
 
-IMPORTS = """
-import time, dmcseg
-start = time.perf_counter()
-import dmcseg.pictures, dmcseg.report
-print(time.perf_counter() - start)
-"""
+ARTERIES = {
+    "8x64x64": {"shape": (8, 64, 64)},
+    "16x512x512, 0.3 mm pixels": {"shape": (16, 512, 512), "spacing": (2, 0.3, 0.3)},
+    "128x256x256, 0.12 mm pixels": {"shape": (128, 256, 256), "spacing": (0.3, 0.12, 0.12)},
+}
+SERIES = "--from demo/phantom/dicom T1W=a PDW=b T2W=c TOF=d"
+COMMANDS = {
+    "demo": "-o demo",
+    "plaque": f"{SERIES} --lumen demo/phantom/lumen.nii.gz --wall demo/phantom/wall.nii.gz -o out",
+    "compare": f"{SERIES} --mask demo/phantom/wall.nii.gz -o out",
+    "verify": "demo demo/phantom/truth.seg.dcm -o out",
+}
+
+Row = dict[str, str]
 
 
 def shells(shape: tuple[int, ...], contrasts: int) -> dmcseg.Study:
@@ -57,16 +67,16 @@ def studies(huge: bool) -> Iterator[tuple[str, dmcseg.Study]]:
         yield "512x512x512, 2 contrasts", shells((512, 512, 512), 2)
 
 
-def seconds(call: Callable[[], object], clock: Callable[[], float]) -> str:
+def seconds(call: Callable[[], object]) -> str:
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 2:
-        start = clock()
+    while len(times) < 2 or (len(times) < 5 and sum(times) < 2):
+        start = time.perf_counter()
         call()
-        times.append(clock() - start)
+        times.append(time.perf_counter() - start)
     return f"{min(times):.3f}"
 
 
-def measure(study: dmcseg.Study, folder: Path, clock: Callable[[], float]) -> dict[str, str]:
+def measure(study: dmcseg.Study, folder: Path) -> Row:
     comparison = dmcseg.compare(study)
     result = comparison.combined
     legend, colors = class_legend(result.n_classes)
@@ -86,29 +96,54 @@ def measure(study: dmcseg.Study, folder: Path, clock: Callable[[], float]) -> di
         "verify, all slices": lambda: dmcseg.verify(result, result.labels, **names),
         "verify, a 4000-pixel slide": lambda: dmcseg.verify(result, sections=[slide], **names),
     }
-    row = {name: seconds(call, clock) for name, call in calls.items()}
+    row = {name: seconds(call) for name, call in calls.items()}
     return row | {"report, MB": f"{(folder / 'report.html').stat().st_size / 1e6:.1f}"}
+
+
+def measure_artery(options: dict, folder: Path) -> Row:
+    phantom = carotid(**options)
+    analyze = partial(dmcseg.plaque.analyze, phantom.study, lumen=phantom.lumen, wall=phantom.wall)
+    analysis = analyze()
+    calls = {
+        "analyze": analyze,
+        "without registration": partial(analyze, register=False),
+        "save": partial(analysis.save, folder / "artery", overwrite=True),
+    }
+    return {"wall voxels": f"{analysis.wall.sum():,}"} | {name: seconds(call) for name, call in calls.items()}
+
+
+def measure_commands(folder: Path) -> Row:
+    program = Path(sys.executable).with_name("dmcseg")
+    run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
+    return {
+        name: seconds(partial(run, [program, name, *arguments.split(), "--overwrite"]))
+        for name, arguments in COMMANDS.items()
+    }
+
+
+def print_table(rows: Iterable[tuple[str, Row]]) -> None:
+    for number, (title, row) in enumerate(rows):
+        if number == 0:
+            print(f"| Seconds | {' | '.join(row)} |\n{'| --- ' * (len(row) + 1)}|")
+        print(f"| {title} | {' | '.join(row.values())} |", flush=True)
+    print()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", type=Path, help="folders of cases")
     parser.add_argument("--huge", action="store_true", help="add a volume of 512^3 voxels")
-    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
     args = parser.parse_args()
 
     inputs = [
         (case.name, dmcseg.Study.from_arrays(case.contrasts, mask=case.mask, spacing=case.spacing))
         for case in map(read_case, args.cases)
     ]
-    with tempfile.TemporaryDirectory() as folder:
-        for number, (title, study) in enumerate([*studies(args.huge), *inputs]):
-            row = measure(study, Path(folder), time.process_time if args.cpu else time.perf_counter)
-            if number == 0:
-                print(f"| Seconds | {' | '.join(row)} |\n{'| --- ' * (len(row) + 1)}|")
-            print(f"| {title} | {' | '.join(row.values())} |", flush=True)
-    imports = min(float(subprocess.check_output([sys.executable, "-c", IMPORTS])) for _ in range(3))
-    print(f"\nImports for the overlay and the report: {imports:.3f} s")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        print_table((title, measure_artery(options, folder)) for title, options in ARTERIES.items())
+        print_table((title, measure(study, folder)) for title, study in chain(studies(args.huge), inputs))
+        print_table([("the demo's DICOM study", measure_commands(folder))])
 
 
 if __name__ == "__main__":

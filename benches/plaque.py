@@ -4,8 +4,9 @@
 
 A folder holds cases. A case is a folder of NIfTI files: one per contrast, and truth.nii.gz with the
 codes of CASE_LEGEND. Lumen and wall are taken from the truth. Generated phantoms are scored after
-the folders. Dice is the mean over a case's true tissues, then over cases. "absent" is the largest
-share of any wall that was given to a tissue that it does not hold.
+the folders. Dice is the mean over a case's true tissues, then over cases; a tissue that
+the contrasts cannot show scores 0. "absent" is the largest share of any wall that was given to a tissue
+that it does not hold.
 """
 
 import argparse
@@ -33,6 +34,9 @@ PHANTOMS = {
     "fourfold shading": {"shading": 4},
     "0.5 mm pixels": {"shape": (8, 60, 60)},
     "one slice": {"shape": (96, 96)},
+    "T1W, T2W": {"contrasts": ["T1W", "T2W"], "variation": 0.2},
+    "T1W, PDW, TOF": {"contrasts": ["T1W", "PDW", "TOF"], "variation": 0.2},
+    "coronal": {"axes": (1, 0, 2), "variation": 0.2},
     "motion": {"motion": {"PDW": (0.6, -0.9), "T2W": (0.6, -0.9), "TOF": (-1.2, 0.5)}},
 }
 
@@ -46,10 +50,15 @@ def read_cases(folder: Path) -> Iterator[Case]:
         yield case.name, study, dmcseg.io.load_labels(files["truth"], study, "the truth")[0], CASE_LEGEND
 
 
-def generate_cases(options: dict, seeds: int) -> Iterator[Case]:
+def generate_cases(
+    seeds: int, contrasts: Iterable[str] = (), axes: tuple[int, ...] = (), **options: object
+) -> Iterator[Case]:
     for seed in range(seeds):
         phantom = carotid(seed, **options)
-        yield f"seed {seed}", phantom.study, phantom.truth, phantom.legend
+        order = axes or range(phantom.truth.ndim)
+        images = {name: phantom.contrasts[name].transpose(order) for name in contrasts or phantom.contrasts}
+        study = dmcseg.Study.from_arrays(images, spacing=[phantom.spacing[axis] for axis in order])
+        yield f"seed {seed}", study, phantom.truth.transpose(order), phantom.legend
 
 
 def score(study: dmcseg.Study, truth: np.ndarray, legend: dict[int, str]) -> list[float]:
@@ -85,9 +94,9 @@ def main() -> None:
     args = parser.parse_args()
     sets = {folder.name: read_cases(folder) for folder in args.folders}
     if args.seeds:
-        sets |= {name: generate_cases(options, args.seeds) for name, options in PHANTOMS.items()}
+        sets |= {name: generate_cases(args.seeds, **options) for name, options in PHANTOMS.items()}
 
-    score(*next(generate_cases({}, 1))[1:])  # Keeps imports out of the first time.
+    score(*next(generate_cases(1))[1:])  # Keeps imports out of the first time.
     headings = ("Dice", "fibrous", "core", "calcium", "hemorrh.", "loose", "absent %", "seconds")
     print(f"{'set':22}" + "".join(f"{heading:>9}" for heading in headings))
     for name, cases in sets.items():

@@ -5,7 +5,7 @@ import io
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +29,12 @@ class Row:
     cells: Mapping[str, str]
     """Text without outer spaces, by the `plain_name` of the column. Every column of the table is here."""
 
-    def number(self, column: str) -> float | None:
-        """A number with a decimal point or comma; None if the cell is empty or the column absent."""
+    def number(self, column: str, units: Iterable[str] = ()) -> float | None:
+        """A number with a decimal point or comma, and perhaps one of `units`. None if there is no cell."""
         text = self.cells.get(column, "")
         if not text:
             return None
+        text = next((text[: -len(unit)].rstrip() for unit in units if text.lower().endswith(unit)), text)
         if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
             raise InputError(
                 f"{self.where}: {column} is {text!r}, where the comma may mark decimals or thousands; "

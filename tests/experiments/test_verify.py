@@ -161,8 +161,9 @@ def test_the_command_pools_a_table_of_two_specimens(tmp_path, capsys):
     Image.fromarray(10 * ring(core=(7, 8), shape=(80, 99))).save(tmp_path / "two.png")
     (tmp_path / "sections.csv").write_text(
         "Reference;Result;Slice;Offset (mm);Bifurcation;Angle;Mirror;Names;Stain\n"
-        "one.png;a.nii;2;;;22,5;yes;\n"
-        "two.png;b.nii;;-4;2;;no;10=lumen, 20=fibrous, 30=necrotic core, 40=calcification\n"
+        "one.png;a.nii;2;;;22,5°;yes;\n"
+        "two.png;b.nii;;-4 mm;2;;no;10=lumen, 20=fibrous, 30=necrotic\xa0core, 40=calcification\n",
+        encoding="utf-8",
     )
     options = ["--names", NAMES_TEXT, "--class-names", NAMES_TEXT, "-o", str(tmp_path / "out")]
     assert main(["verify", "--sections", str(tmp_path / "sections.csv"), *options]) == 0

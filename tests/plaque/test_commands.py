@@ -41,6 +41,19 @@ def test_the_demo_finds_the_true_tissues(demo):
     assert {"summary.json", "overlay.png", "report.html"} <= {path.name for path in demo.iterdir()}
 
 
+def test_the_demo_can_be_verified_against_either_form_of_its_truth(demo, tmp_path):
+    names = "1=lumen 2=fibrous 3=necrotic core 4=calcification 5=hemorrhage 6=loose matrix"
+    forms = {"truth.seg.dcm": [], "truth.nii.gz": ["--names", f"{names} 7=muscle 8=fat 9=vein 10=air"]}
+    for name, options in forms.items():
+        assert (
+            main(["verify", str(demo), str(demo / "phantom" / name), *options, "-o", str(tmp_path / name)])
+            == 0
+        )
+    named, numbered = (read_json(tmp_path / name / "verification.json")["scores"] for name in forms)
+    assert named == numbered
+    assert len(named) == 5 and all(score["present"] and score["dice"] > 0.75 for score in named)
+
+
 def test_tables_agree_with_the_label_image(demo):
     summary, tissues = read_json(demo / "plaque.json"), read(demo / "tissues.nii.gz")
     assert (summary["format_version"], summary["legend"]["3"]) == (1, "necrotic_core")

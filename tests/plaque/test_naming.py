@@ -249,6 +249,7 @@ def test_bad_input_names_its_cause(phantom):
         "path of a TOML file": {"rules": []},
         "read none of the contrasts": {"contrasts": {"T1c": t1}},
         "both read as T1W": {"contrasts": {"t1": t1, "T1W": t1}},
+        "partly negative": {"contrasts": {"T1W": t1 - 0.6 * t1.mean()}, "muscle": phantom.region("muscle")},
         "magnitude images": {"contrasts": {"T1W": -t1}},
     }
     for message, options in cases.items():

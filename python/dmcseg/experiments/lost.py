@@ -51,12 +51,15 @@ def lost_regions(
             continue
         inside = combined[box] == label
         pieces, _ = ndimage.label(inside)
+        control.check()
         piece_of, where = pieces[inside], np.flatnonzero(inside)
         sizes = np.bincount(piece_of)
         large = np.flatnonzero(sizes >= min_voxels)
         keep = sizes[piece_of] >= min_voxels
         piece_of, sizes = np.searchsorted(large, piece_of[keep]), sizes[large]
+        control.check()
         voxels = np.array(np.unravel_index(where[keep], inside.shape)) + [[part.start] for part in box]
+        control.check()
         positions = _middles(voxels, piece_of, sizes)
         for name, labels in singles.items():
             control.check()

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from ..study import Study
 from ..tables import plain_name
 
 BACKGROUND = "background"
+SURROUNDINGS = ("muscle", "fat", "vein", "air")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +99,17 @@ def _with_class_names(found: Named, class_names: Mapping[int, str] | None) -> Na
             f"the result's {len(present)} classes have no tissue names; give class names or a plaque analysis"
         )
     return Named(found.labels, {**dict.fromkeys(present, UNCLASSIFIED), **names}, found.grid)
+
+
+def without_surroundings(reference: Named, result: Named, notes: list[str]) -> Named:
+    """What lies around an artery would dilute every share, so it is background unless the result has it."""
+    outside = [
+        name for name in SURROUNDINGS if name in {*reference.names.values()} - {*result.names.values()}
+    ]
+    if outside:
+        notes.append(f"The reference's {', '.join(outside)} counted as background.")
+    names = {code: BACKGROUND if name in outside else name for code, name in reference.names.items()}
+    return replace(reference, names=names)
 
 
 def labels_in(image: NDArray) -> list[int]:

@@ -49,7 +49,7 @@ def pair_up(
         indices = np.flatnonzero(planes.any(axis=(1, 2))).tolist() if index is None else [index]
         if index is None and (beyond := [each for each in indices if not slices[each].any()]) != indices:
             indices = [each for each in indices if each not in beyond]
-            notes += [f"slices {beyond} were not scored: only the reference has labels there"] * bool(beyond)
+            notes += [f"Slices {beyond} were not scored: only the reference has labels there."] * bool(beyond)
         by_slice, shared = {each: planes[each] for each in indices}, True
     else:
         if index is None and len(slices) > 1:

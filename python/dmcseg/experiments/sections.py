@@ -15,6 +15,7 @@ from ..tables import Row, read_table
 
 MAX_SECTIONS = 10_000
 _NUMBERS = ("slice", "offset_mm", "bifurcation", "angle", "center_row", "center_column")
+_UNITS = {"offset_mm": ("mm",), "angle": ("°", "deg", "degrees")}
 _COLUMNS = ("reference", "result", "mirror", "names", *_NUMBERS)
 _LOOKALIKES = re.compile("mirror|flip|angle|rotat|degree|offset|bifurc|slice_(n|i)|cent(er|re)_|label")
 
@@ -68,8 +69,8 @@ def check_number(name: str, value: Any) -> None:
 
 def parse_names(text: str) -> dict[int, str]:
     """Read `1=lumen, 2=necrotic core`. Commas, semicolons or spaces may part the entries."""
-    before, *parts = re.split(r"(?:^|[\s,;|])(\d{1,10})\s*[=:]", text)
-    names = {int(code): name.strip(" \t\n,;|") for code, name in zip(parts[::2], parts[1::2], strict=True)}
+    before, *parts = re.split(r"(?:^|[\s,;|])(\d{1,10})\s*[=:]", " ".join(text.split()))
+    names = {int(code): name.strip(" ,;|") for code, name in zip(parts[::2], parts[1::2], strict=True)}
     if (
         before.strip()
         or 2 * len(names) != len(parts)
@@ -101,7 +102,7 @@ def _section(row: Row, folder: Path) -> Section:
     numbers: dict[str, Any] = {
         column: int(value) if value.is_integer() else value
         for column in _NUMBERS
-        if (value := row.number(column)) is not None
+        if (value := row.number(column, _UNITS.get(column, ()))) is not None
     }
     center: Any = tuple(
         numbers.pop(column) for column in ("center_row", "center_column") if column in numbers

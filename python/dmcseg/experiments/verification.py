@@ -12,7 +12,7 @@ from .. import io
 from ..control import Control, Progress
 from ..errors import InputError
 from ..plaque.tissues import LUMEN, UNCLASSIFIED
-from .named import BACKGROUND, checked_names, read_labels, read_result
+from .named import BACKGROUND, checked_names, read_labels, read_result, without_surroundings
 from .pairing import Pair, pair_up
 from .sections import MAX_SECTIONS, Section, check_number, read_sections
 from .sectors import SECTORS
@@ -150,7 +150,7 @@ def verify(
         given, found = ((percent > 0) & (percent >= min_percent) for percent in sides)
         scores[name] = Score.of(given, found, overlap[name], pixels[name])
         if name not in in_results:
-            notes.append(f"the result has no tissue called {name!r}; it has {', '.join(in_results)}")
+            notes.append(f"The result has no tissue called {name!r}; it has {', '.join(in_results)}.")
     return Verification(
         scores=scores,
         sections=tuple(section_rows),
@@ -174,6 +174,8 @@ def _listed(reference: Any, sections: Any) -> list[Section]:
         raise InputError("sections must be a CSV file or a list of dmcseg.Section objects")
     if not 0 < len(listed) <= MAX_SECTIONS:
         raise InputError(f"there are {len(listed):,} sections; give from 1 to {MAX_SECTIONS:,}")
+    if len(listed) == 1:
+        return listed
     return [replace(each, where=each.where or f"section {count}") for count, each in enumerate(listed, 1)]
 
 
@@ -200,6 +202,7 @@ def _pairs(
             names = default_names if section.names is None else section.names
             if names is not None:
                 reference = replace(reference, names=checked_names("names", names))
+            reference = without_surroundings(reference, result, notes)
             for pair in pair_up(section, result, reference, zero_angle, notes, control):
                 control.check()
                 yield pair

@@ -5,7 +5,7 @@ from pathlib import Path
 from .. import io
 from ..control import Control
 from ..plaque import Analysis, analyze
-from ..plaque.output import write_files
+from ..plaque.output import tissue_segments, write_files
 from .export import write_study
 
 INPUTS = "phantom"
@@ -24,6 +24,9 @@ def run_demo(folder: Path, overwrite: bool = False) -> Analysis:
         study = io.load(dict(zip(phantom.contrasts, series, strict=True)))
         for name, labels in {"lumen": phantom.lumen, "wall": phantom.wall, "truth": phantom.truth}.items():
             io.write_labels(inputs / f"{name}.nii.gz", labels, study)
+        artery = phantom.truth * (phantom.lumen | phantom.wall)
+        legend = {code: name for code, name in phantom.legend.items() if code in artery}
+        io.write_seg(inputs / "truth.seg.dcm", artery, study, tissue_segments(legend))
         analysis = analyze(study, lumen=phantom.lumen, wall=phantom.wall)
         write_files(analysis, stage, Control())
     return analysis

@@ -57,11 +57,15 @@ def _heights(
     On the two sides of a blurred border between classes the departures are opposite, and cancel.
     """
     own = np.where(inside[..., None], signals - expected, 0)
-    smooth = blurred(own, control)[inside]
-    sd = scatter(smooth, expected[inside])
+    voxels = np.flatnonzero(inside)
+    smooth, own, expected = (
+        image.reshape(inside.size, -1).take(voxels, axis=0)
+        for image in (blurred(own, control), own, expected)
+    )
+    sd = scatter(smooth, expected)
     control.check()
     length = np.linalg.norm(smooth / sd, axis=1)
     control.check()
     heights = np.zeros((2, *inside.shape), np.float32)
-    heights[:, inside] = length, (own[inside] / sd * smooth / sd).sum(axis=1) / np.maximum(length, 1e-6)
+    heights[:, inside] = length, (own / sd * smooth / sd).sum(axis=1) / np.maximum(length, 1e-6)
     return heights[0], heights[1]

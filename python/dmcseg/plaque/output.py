@@ -1,7 +1,7 @@
 """The files of a saved analysis."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from .. import io
@@ -42,10 +42,7 @@ def write_files(
     result, study, legend = analysis.result, analysis.study, analysis.legend
     formats, colors = label_formats(formats, study), tissue_colors(legend)
     control.report("writing labels", 0.0)
-    tissues = {
-        code: io.Segment(name, colors[code], standard_code(name) if "seg" in formats else None)
-        for code, name in legend.items()
-    }
+    tissues = tissue_segments(legend, coded="seg" in formats)
     write_label_files(folder / "tissues", analysis.tissues, study, tissues, formats, control)
     class_names, class_colors = class_legend(result.n_classes)
     classes = {label: io.Segment(name, class_colors[label]) for label, name in class_names.items()}
@@ -65,6 +62,15 @@ def write_files(
         control.report("writing the report", 0.5)
         write_report(folder / "report.html", result, analysis)
     control.report("writing", 1.0)
+
+
+def tissue_segments(legend: Mapping[int, str], coded: bool = True) -> dict[int, io.Segment]:
+    """Only a SEG needs the standard codes, whose tables are slow to load."""
+    colors = tissue_colors(legend)
+    return {
+        code: io.Segment(name, colors[code], standard_code(name) if coded else None)
+        for code, name in legend.items()
+    }
 
 
 def standard_code(name: str) -> tuple[str, str, str] | None:

@@ -70,6 +70,11 @@ class _Surroundings:
         self._scale = np.ones(len(images), np.float32)
         walls = [self.signals(z, wall) for z, wall in enumerate(vessel.wall)]
         self._scale = level(images, np.concatenate(walls), "wall")
+        widest = int(np.count_nonzero(vessel.wall, axis=(1, 2)).argmax())
+        negative = self.signals(widest, vessel.wall[widest] | vessel.lumen[widest]) < -NO_SIGNAL
+        for name, share in zip(images, negative.mean(axis=0), strict=True):
+            if share > 0.05:
+                raise InputError(f"the artery is partly negative in {name}; rules need magnitude images")
         self.covered = np.array([np.isfinite(wall).all(axis=1).any() for wall in walls])
         """The cross-sections in which some wall has every contrast."""
         self.outside = vessel.shrink(vessel.shrink(~(vessel.wall | vessel.lumen)))

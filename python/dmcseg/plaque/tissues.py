@@ -24,12 +24,13 @@ STANDARD_CODES = {
 
 def tissue_name(given: object) -> str:
     """A name for wall tissue. "Necrotic core" is the built-in necrotic_core; other names stay as typed."""
-    if not (isinstance(given, str) and given.strip() and given.isprintable()):
+    name = given.replace("\N{NO-BREAK SPACE}", " ").strip() if isinstance(given, str) else ""
+    if not (name and name.isprintable()):
         raise InputError(f"a tissue's name must be one line of text, not {given!r}")
-    plain = re.sub(r"[\s_-]+", "_", given.strip().lower())
+    plain = re.sub(r"[\s_-]+", "_", name.lower())
     if plain in (LUMEN, "wall", "vessel", "muscle"):
         raise InputError(f"{given!r} is the name of a region, not of a tissue in the wall; choose another")
-    return plain if plain in BUILT_IN else given.strip()
+    return plain if plain in BUILT_IN else name
 
 
 def make_legend(names: Iterable[str]) -> dict[int, str]:
