@@ -173,7 +173,7 @@ def _analyze(entry: Entry, options: Options, control: Control) -> "Analysis":
 
 def _row(found: "Result | Analysis") -> dict[str, Any]:
     result = found if isinstance(found, Result) else found.result
-    row = {"contrasts": ", ".join(result.names), "classes": result.n_classes, "notes": "; ".join(found.notes)}
+    row = {"contrasts": ", ".join(result.names), "classes": result.n_classes, "notes": " ".join(found.notes)}
     if not isinstance(found, Result):
         return {"analysis": "plaque", **row, **found.artery}
     for each in result.summary()["classes"]:
