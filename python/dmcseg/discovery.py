@@ -24,11 +24,11 @@ BLOCKS = 4000
 STRAY = 3.0
 """A voxel this many top radii from every seed is an outlier, and describes no class."""
 
-POOLING = 0.5
+POOLING = 0.6
 """The share of the common covariance in each class's own. A border blurred by partial volume lies halfway
 between two tissues; with covariances of their own alone, the broader class would take all of the blur."""
 
-REFITS = 2
+REFITS = 1
 """The borders between seeds are coarse, so each class is fitted again to the voxels that it wins. Many more
 passes would let partial volume pull the classes away from their modes."""
 

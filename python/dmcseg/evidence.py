@@ -24,15 +24,15 @@ W = dict(
     apart=0.3,
     shape=1.0,
     valley=0.5,
-    border=0.5,
+    border=0,
     texture=0.5,
     contrast=1.0,
-    rarity=0.5,
+    rarity=0.35,
     z=1,
     big=0.1,
     zh=8,
     zl=2,
-    few=0,
+    few=1.5,
 )
 
 USUAL_CONTRAST = 0.3

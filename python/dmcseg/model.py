@@ -67,7 +67,8 @@ class Model:
         for name in self.names:
             if name not in region.images:
                 raise InputError(
-                    f"the model needs contrast {name!r}, but the images are {', '.join(map(repr, region.images))}"
+                    f"the model needs contrast {name!r}, "
+                    f"but the images are {', '.join(map(repr, region.images))}"
                 )
         scales = measure_scales(region)
         for name in self.names:
@@ -82,16 +83,15 @@ class Model:
     def classes_for(self, features: Features, control: Control) -> tuple[Classes, list[str]]:
         """The classes in the units of `features`, and notes."""
         fit = fit_gain(features, self._classes.gaussians, control)
-        unexplained, overlap = (
-            self._shares.sum() - fit.shares.sum(),
-            np.minimum(self._shares, fit.shares).sum(),
-        )
+        unexplained = self._shares.sum() - fit.shares.sum()
+        overlap = np.minimum(self._shares, fit.shares).sum()
         remedy = (
             "check that the contrasts, their names and the mask are like the model's, or segment without it"
         )
         if unexplained > UNEXPLAINED:
             raise InputError(
-                f"the model does not fit these images: {1 - fit.shares.sum():.0%} of the voxels match none of its classes; {remedy}"
+                f"the model does not fit these images: {1 - fit.shares.sum():.0%} of the voxels "
+                f"match none of its classes; {remedy}"
             )
         alone = fit.shares.max() > 0.98 * fit.shares.sum() and self._shares.max() < 0.8 * self._shares.sum()
         if alone or overlap < OVERLAP * self._shares.sum():
@@ -131,7 +131,8 @@ class Model:
                 raise ValueError(f'it does not say "format": "{FORMAT}"')
             if data["format_version"] != VERSION:
                 raise ValueError(
-                    f"it has format version {data['format_version']!r} and this dmcseg reads {VERSION}; upgrade dmcseg"
+                    f"it has format version {data['format_version']!r} and this dmcseg reads {VERSION}; "
+                    "upgrade dmcseg"
                 )
             return cls._from_data(data)
         except KeyError as error:

@@ -129,32 +129,33 @@ def merge_specks(labels: NDArray[np.uint8], energy: Energy, largest: int, contro
         return
     voxels, sizes = _core.specks(labels, energy.steps[1::2].tolist(), largest, control)
     voxels, sizes = voxels.astype(np.intp), sizes.astype(np.intp)
-    bounds = np.concatenate([[0], sizes.cumsum()])
     # A speck must join a real region, not another speck, so all are lifted out first.
     before, labels[voxels] = labels[voxels], 0
-    pending = np.ones(len(sizes), bool)
-    while pending.any():
-        joined = np.zeros(len(sizes), np.uint8)
-        for batch in control.chunks(len(sizes), BATCH // max(largest, len(energy.classes) // 8)):
-            members = voxels[bounds[batch.start] : bounds[batch.stop]]
-            starts = bounds[batch] - bounds[batch.start]
-            energies = np.add.reduceat(energy.local(labels, members, control), starts)
-            touching = np.zeros(energies.shape, bool)
-            speck = np.repeat(np.arange(len(starts)), sizes[batch])
-            touching[speck[:, None], labels.take(members[:, None] + energy.steps, mode="clip")] = True
-            joined[batch] = np.where(touching, energies, np.inf).argmin(axis=1)
-        joined *= pending
+    while len(sizes):
+        joined = _best_neighbors(labels, voxels, sizes, energy, control)
+        labels[voxels] = np.repeat(joined, sizes)
+        left = labels[voxels] == 0
+        voxels, before, sizes = voxels[left], before[left], sizes[joined == 0]
         if not joined.any():
             break
-        labels[voxels] += np.repeat(joined, sizes)
-        pending &= joined == 0
-        if not pending.any():
-            break
-        keep = np.repeat(pending, sizes)
-        voxels, before, sizes = voxels[keep], before[keep], sizes[pending]
-        bounds, pending = np.concatenate([[0], sizes.cumsum()]), pending[pending]
-    alone = np.repeat(pending, sizes)
-    labels[voxels[alone]] = before[alone]
+    labels[voxels] = before
+
+
+def _best_neighbors(
+    labels: NDArray[np.uint8], voxels: NDArray, sizes: NDArray, energy: Energy, control: Control
+) -> NDArray[np.uint8]:
+    """Per speck, the cheapest of the labels that it touches; 0 if it touches none."""
+    best, bounds = np.zeros(len(sizes), np.uint8), np.concatenate([[0], sizes.cumsum()])
+    for batch in control.chunks(len(sizes), BATCH // max(int(sizes.max()), len(energy.classes) // 8)):
+        members = voxels[bounds[batch.start] : bounds[batch.stop]]
+        energies = np.add.reduceat(
+            energy.local(labels, members, control), bounds[batch] - bounds[batch.start]
+        )
+        touching = np.zeros(energies.shape, bool)
+        speck = np.repeat(np.arange(len(energies)), sizes[batch])
+        touching[speck[:, None], labels.take(members[:, None] + energy.steps, mode="clip")] = True
+        best[batch] = np.where(touching, energies, np.inf).argmin(axis=1)
+    return best
 
 
 def posterior(

@@ -85,9 +85,9 @@ class Result:
         grid.unpadded(flat)[...] = as_volume(self.labels)[grid.box]
         return flat
 
-    def probabilities(self) -> NDArray[np.float32]:
+    def probabilities(self, *, timeout: float | None = None) -> NDArray[np.float32]:
         """(classes, *shape) posteriors given each voxel's values and its neighbors' labels; 0 outside."""
-        control, grid, labels = Control(self._threads), self._features.grid, self._flat_labels()
+        control, grid, labels = Control(self._threads, timeout), self._features.grid, self._flat_labels()
         energy = Energy.of(self._features, self._classes.gaussians, self.settings.refinement, control)
         out = np.zeros((self.n_classes, *as_volume(self.labels).shape), np.float32)
         corner = np.array([[part.start] for part in grid.box])

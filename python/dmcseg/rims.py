@@ -12,7 +12,7 @@ MINOR = 0.1
 """Only classes with less than this share of the voxels are suspect."""
 INTERIOR = 0.7
 """A voxel is inside a region if more than this share of its neighbors have its label."""
-CORE = 0.1
+CORE = 0.04
 """A thin class keeps its interior voxels if they are at least this share of it."""
 SHELL_COVERS, SHELL_TOUCHES = 2 / 3, 1 / 3
 """A shell holds this share of the mask's edge, and has this share of its voxels there."""
@@ -59,10 +59,10 @@ def redraw(
 
 
 def without_shell(sample: Sample, labels: NDArray[np.uint8], classes: Gaussians) -> NDArray[np.uint8]:
-    """Unlabel a thin, smeared class that coats the mask: it is partial volume with what lies outside."""
+    """Unlabel thin, smeared classes that coat the mask: they are partial volume with what lies outside."""
     outer = np.bincount(labels, sample.weights * sample.outer, len(classes) + 1)[1:]
-    row = outer.argmax()
-    coats = outer[row] > max(SHELL_COVERS * outer.sum(), SHELL_TOUCHES * classes.weights[row])
-    minor = classes.weights[row] < MINOR * classes.weights.sum()
-    smeared = np.trace(classes.covariances[row]) > 2 * np.trace(classes.pooled())
-    return labels * (labels != row + 1) if coats and minor and smeared else labels
+    thin = (outer > SHELL_TOUCHES * classes.weights) & (classes.weights < MINOR * classes.weights.sum())
+    shell = thin & (np.einsum("kpp->k", classes.covariances) > 2 * np.trace(classes.pooled()))
+    if outer[shell].sum() <= SHELL_COVERS * outer.sum():
+        return labels
+    return labels * np.concatenate([[False], ~shell]).take(labels)

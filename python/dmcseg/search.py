@@ -9,7 +9,7 @@ from . import _core
 from .control import Control
 from .settings import Settings
 
-RUNGS, RUNG_RATIO = 6, 1.4
+RUNGS, RUNG_RATIO = 5, 1.4
 """The ladder that is taken from the data."""
 
 ENOUGH_POINTS, ENOUGH_SHARE = 20, 0.002

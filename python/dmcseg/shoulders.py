@@ -21,7 +21,7 @@ Labels = NDArray[np.uint8]
 
 RIVALS = 4
 """Each class is weighed against this many of its nearest."""
-PACE = 0.25
+PACE = 0.4
 """At most this share of the classes merge before the rest are weighed again."""
 FEW = 12
 """With more classes than this, every one is scattered in the image, and rims cannot be told from tissue."""

@@ -1,0 +1,94 @@
+"""Time dmcseg beside its peers on the same voxels, in one run, with Dice / ARI where there is a truth.
+
+With no folder, two generated slices are used. cases.py describes a case's folder. Each time is the best
+of several. Clustering is timed from standardized points to labels, segmentation from images to labels.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import dmcseg
+import peers
+from accuracy import segment
+from cases import Case, read_case, score
+
+UNLABELED_CLASSES = 5
+"""What peers are told where there is no truth."""
+MLPACK_LIMIT = 1 << 18
+BUDGET = 2.0
+"""Seconds after which a call is not repeated."""
+
+CLUSTERERS = {
+    "`dmcseg.cluster`": lambda points, k: dmcseg.cluster(points).labels,
+    "scikit-learn MeanShift": peers.mean_shift,
+    "mlpack mean shift": peers.mlpack_mean_shift,
+    "faiss k-means (k)": peers.faiss_k_means,
+}
+SEGMENTERS = {
+    "`dmcseg.segment`": lambda case, k: segment(case),
+    "Mixture + nipy MRF (k)": peers.PEERS["gmm-mrf-quick"].run,
+}
+GOALS = [
+    ("`dmcseg.segment`", "Mixture + nipy MRF (k)", 30),
+    ("`dmcseg.segment`", "scikit-learn MeanShift", 3),
+    ("`dmcseg.cluster`", "scikit-learn MeanShift", 20),
+    ("`dmcseg.cluster`", "mlpack mean shift", 50),
+]
+
+
+def best_time(call: Callable[[], object]) -> float:
+    times: list[float] = []
+    while sum(times) < BUDGET and len(times) < 50:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def generated(side: int) -> Case:
+    neck = dmcseg.phantom.carotid(side, shape=(1, side, side), shading=1, neighbors=())
+    return Case(f"phantom {side}x{side}", neck.contrasts, neck.truth > 0, neck.spacing, neck.truth)
+
+
+def measure(case: Case) -> dict[str, tuple[float, str]]:
+    """Seconds and a table cell for each method."""
+    points, k = peers.standardized(case), UNLABELED_CLASSES if case.truth is None else case.n_classes
+    calls = {title: partial(run, case, k) for title, run in SEGMENTERS.items()}
+    calls |= {title: partial(run, points, k) for title, run in CLUSTERERS.items()}
+    if len(points) > MLPACK_LIMIT:
+        del calls["mlpack mean shift"]
+    found = {}
+    for title, call in calls.items():
+        labels = call()
+        labels = peers.scatter(labels, case.mask) if title in CLUSTERERS else labels
+        seconds = best_time(call)
+        quality = "" if case.truth is None else " ({:.2f} / {:.2f})".format(*score(labels, case))
+        found[title] = seconds, f"{1000 * seconds:,.1f}{quality}"
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", type=Path, help="folders of one case each, beside the phantoms")
+    cases = [generated(256), generated(512), *map(read_case, parser.parse_args().cases)]
+    columns = [measure(case) for case in cases]
+    print(
+        f"Vector instructions: {dmcseg._core.INSTRUCTION_SET}; threads: {dmcseg._core.available_threads()}\n"
+    )
+    header = " | ".join(case.name for case in cases) + " |\n|" + " --- |" * (len(cases) + 1)
+    print("| ms (Dice / ARI) |", header)
+    for title in SEGMENTERS | CLUSTERERS:
+        print("|", title, "|", " | ".join(column.get(title, (0, "not run"))[1] for column in columns), "|")
+    print("\n| Times faster (goal) |", header)
+    for ours, peer, goal in GOALS:
+        ratios = (f"{c[peer][0] / c[ours][0]:.0f}" if peer in c else "not run" for c in columns)
+        print(f"| {ours} against {peer} ({goal}) |", " | ".join(ratios), "|")
+
+
+if __name__ == "__main__":
+    main()
