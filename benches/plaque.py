@@ -1,4 +1,4 @@
-"""Score `dmcseg.plaque.analyze`, with default settings, by tissue name.
+"""Score `dmcseg.plaque.analyze`, with default settings, by tissue name, as a Markdown table.
 
     python benches/plaque.py [FOLDER ...] [--seeds N] [--cases]
 
@@ -81,7 +81,7 @@ def score(study: dmcseg.Study, truth: np.ndarray, legend: dict[int, str]) -> lis
 
 
 def print_row(name: str, row: Iterable[float]) -> None:
-    print(f"{name:22}" + "".join(f"{'-':>9}" if np.isnan(value) else f"{value:9.3f}" for value in row))
+    print(f"| {name} |", *("- |" if np.isnan(value) else f"{value:.2f} |" for value in row), flush=True)
 
 
 def main() -> None:
@@ -97,14 +97,14 @@ def main() -> None:
         sets |= {name: generate_cases(args.seeds, **options) for name, options in PHANTOMS.items()}
 
     score(*next(generate_cases(1))[1:])  # Keeps imports out of the first time.
-    headings = ("Dice", "fibrous", "core", "calcium", "hemorrh.", "loose", "absent %", "seconds")
-    print(f"{'set':22}" + "".join(f"{heading:>9}" for heading in headings))
+    print("| Set | Mean | Fibrous | Core | Calcification | Hemorrhage | Loose matrix | Absent, % | Seconds |")
+    print("|---" * 9 + "|")
     for name, cases in sets.items():
         rows = []
         for case, *inputs in cases:
             rows.append(score(*inputs))
             if args.cases:
-                print_row(f"  {case}", rows[-1])
+                print_row(case, rows[-1])
         if not rows:
             parser.error(f"{name} holds no case with a truth.nii.gz")
         table = np.ma.masked_invalid(rows)

@@ -195,7 +195,7 @@ def _baseline_class(
     labels: NDArray,
     layers: list[NDArray],
 ) -> int | None:
-    """The purest class of normal wall. Size is no guide: a core can be larger."""
+    """The class of normal wall. Size is no guide: a core can be larger."""
     layers = [labels[layer & (labels > 0)] for layer in layers]
     shares = np.max(
         [np.bincount(layer, minlength=max(signals) + 1) / max(len(layer), 1) for layer in layers], axis=0
@@ -205,8 +205,8 @@ def _baseline_class(
     most = max(shares[fitting], default=0)
     if most <= 0.1:
         return None
-    # Blood, muscle and core all darken a fibrous voxel on T2W, so the brightest is the least mixed.
-    return max(
-        (label for label in fitting if shares[label] >= most / 2),
-        key=lambda label: signals[label].get("T2W", shares[label]),
-    )
+    # Under a thin cap a core fills most of the lining, but it is darker on T2W. Among classes that are about
+    # as bright as the brightest, which may be mixed with fat, the most plentiful is taken.
+    brightness = {label: signals[label].get("T2W", 1) for label in fitting if shares[label] >= most / 4}
+    bright = [label for label, value in brightness.items() if value >= 0.85 * max(brightness.values())]
+    return max(bright, key=shares.__getitem__)

@@ -21,6 +21,9 @@ from .rules import BUILT_IN_RULES, load_rules
 from .tissues import LUMEN, make_legend
 from .vessel import Vessel
 
+ARTERY_VALLEY = Valley(evidence=0, rim=0)
+"""Keeps thin and doubtful classes. Naming mends a split tissue, but not a core merged with its cap."""
+
 
 def analyze(
     study: Study | Mapping[str, ArrayLike],
@@ -56,6 +59,7 @@ def analyze(
         examples: A small mask for each tissue name, in place of rules.
         register: Whether to correct motion between the contrasts.
         fixed: The contrast that the masks were drawn on, if not the first.
+        settings: For an artery, a `valley` left at its default gives way to one that keeps more classes.
 
     The other arguments are those of `dmcseg.segment`.
     """
@@ -78,9 +82,8 @@ def analyze(
         raise InputError('the rules compare to "muscle" and a specimen has none; give a mask of a reference')
 
     settings = checked(settings)
-    if specimen is None and settings.valley.rim == Valley().rim:
-        # A fibrous cap is as thin as partial volume, and naming has its own care for both.
-        settings = dataclasses.replace(settings, valley=dataclasses.replace(settings.valley, rim=0))
+    if specimen is None and settings.valley == Valley():
+        settings = dataclasses.replace(settings, valley=ARTERY_VALLEY)
 
     notes: list[str] = []
     lumen, wall, muscle = inputs.load_masks(
