@@ -10,7 +10,7 @@ from .control import Control
 from .gaussians import Gaussians
 from .grid import SLAB
 from .search import nearest
-from .space import transform
+from .transform import transform
 
 
 @dataclass(frozen=True, eq=False)

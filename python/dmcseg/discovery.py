@@ -24,14 +24,6 @@ BLOCKS = 4000
 STRAY = 3.0
 """A voxel this many top radii from every seed is an outlier, and describes no class."""
 
-POOLING = 0.6
-"""The share of the common covariance in each class's own. A border blurred by partial volume lies halfway
-between two tissues; with covariances of their own alone, the broader class would take all of the blur."""
-
-REFITS = 1
-"""The borders between seeds are coarse, so each class is fitted again to the voxels that it wins. Many more
-passes would let partial volume pull the classes away from their modes."""
-
 
 @dataclass(frozen=True, eq=False)
 class Discovery:
@@ -110,13 +102,10 @@ def _label_by_seeds(
 
 
 def _with_own_covariances(sample: Sample, labels: NDArray[np.uint8], control: Control) -> Gaussians:
-    gaussians = sample.fit(labels, control)[1].blended(POOLING)
-    for _ in range(REFITS):
-        refitted = sample.fit(gaussians.classify(sample.values, control)[0] * (labels > 0), control)[1]
-        if len(refitted) < len(gaussians):
-            break
-        gaussians = refitted.blended(POOLING)
-    return gaussians
+    """Borders between seeds are coarse, so each class is fitted once more, to the voxels that it wins."""
+    first = sample.fit(labels, control)[1].blended()
+    second = sample.fit(first.classify(sample.values, control)[0] * (labels > 0), control)[1].blended()
+    return second if len(second) == len(first) else first
 
 
 def _with_labeled_seeds(

@@ -20,23 +20,22 @@ _STEPS = np.linspace(0, 1, 11)
 _BIN_CENTERS = (np.arange(BINS_BETWEEN + 2 * BINS_BEYOND) + 0.5 - BINS_BEYOND) / BINS_BETWEEN
 _EPANECHNIKOV = np.maximum(1 - ((_BIN_CENTERS[:, None] - _STEPS) * BINS_BETWEEN / BINS_BEYOND) ** 2, 0)
 
-W = dict(
-    apart=0.3,
-    shape=1.0,
-    valley=0.5,
-    border=0,
-    texture=0.5,
-    contrast=1.0,
-    rarity=0.35,
-    z=1,
-    big=0.1,
-    zh=8,
-    zl=2,
-    few=1.5,
-)
+# The weights of the terms. Their sum is compared with `Valley.evidence`.
+VALLEY = 0.5
+"""Of the dip in the log density."""
+APART, SHAPE = 0.3, 1.0
+"""Of the two terms of the Bhattacharyya distance."""
+BORDER, TEXTURE = 0.25, 0.5
+"""Of the sharper image edges between the classes, and of their unlike roughness."""
+CONTRAST, USUAL_CONTRAST = 1.4, 0.3
+"""Tissues that differ by more than the usual share of their signal gain evidence; others lose it."""
+RARITY, COMMON = 0.35, 0.1
+"""A class with less than the common share of the voxels is one of many that chance could offer."""
+FEWNESS = 1.5
+"""All terms are less sure when measured on few voxels."""
 
-USUAL_CONTRAST = 0.3
-"""Tissues that differ by more than this share of their signal gain evidence, and those below lose it."""
+ZERO_SPREADS = (2, 8)
+"""An image that was shifted has no true zero. It is put this many spreads below the mean."""
 
 
 def weigh(
@@ -51,7 +50,6 @@ def weigh(
     """The evidence for each pair of rows of `classes`."""
     a, b = pairs
     axes, squared, mean = classes.discriminants(a, b)
-    # `apart` and `shape` are the two terms of the Bhattacharyya distance.
     volume = np.linalg.slogdet(classes.covariances)[1]
     apart, shape = squared / 8, (np.linalg.slogdet(mean)[1] - (volume[a] + volume[b]) / 2) / 2
 
@@ -61,28 +59,25 @@ def weigh(
     ends = (np.column_stack(pairs) + 1).tolist()
     profiles = _core.project(sample.values, weights, labels, ends, axes, len(_BIN_CENTERS), control)
     counts, edges = np.einsum("psb,bt->spt", profiles, _EPANECHNIKOV)
-    doubt = W["z"] * significance * np.sqrt(counts + 1)
+    doubt = significance * np.sqrt(counts + 1)
     valley = (_chord(np.log((counts - doubt).clip(min=0.5))) - np.log(counts + doubt + 0.1)).max(axis=1)
     # Where two tissues meet, the image changes faster than inside either.
     sharpness = np.log((edges + 1e-3) / (counts + 1e-3))
     border = (sharpness - _chord(sharpness)).max(axis=1)
     roughness = np.log(np.bincount(labels, weights[1], len(classes) + 1)[1:] / classes.weights + 1e-3)
 
-    # An image that was shifted has no true zero; put it where a magnitude image would have it.
-    signal = classes.means - space.origin + space.origin.clip(W["zl"] * space.spread, W["zh"] * space.spread)
-    contrast = (2 * np.abs(signal[a] - signal[b]) / (np.abs(signal[a]) + np.abs(signal[b]) + 1e-9)).max(
-        axis=1
-    )
-    share = np.minimum(classes.weights[a], classes.weights[b]) / sample.total
+    signal = classes.means - space.origin + space.origin.clip(*np.outer(ZERO_SPREADS, space.spread))
+    contrast = 2 * np.abs(signal[a] - signal[b]) / (np.abs(signal[a]) + np.abs(signal[b]) + 1e-9)
+    smaller = np.minimum(classes.weights[a], classes.weights[b])
     return (
-        W["valley"] * valley.clip(0, 5)
-        + W["apart"] * apart
-        + W["shape"] * shape
-        + W["border"] * border.clip(max=1.5)
-        + W["texture"] * np.abs(roughness[a] - roughness[b]).clip(max=1.5)
-        + W["contrast"] * np.log(contrast.clip(0.08, 1) / USUAL_CONTRAST)
-        - W["few"] / np.sqrt(np.minimum(classes.weights[a], classes.weights[b]))
-        - W["rarity"] * np.log(W["big"] / share).clip(min=0)
+        VALLEY * valley.clip(0, 5)
+        + APART * apart
+        + SHAPE * shape
+        + BORDER * border.clip(max=1.5)
+        + TEXTURE * np.abs(roughness[a] - roughness[b]).clip(max=1.5)
+        + CONTRAST * np.log(contrast.max(axis=1).clip(0.08, 1) / USUAL_CONTRAST)
+        - RARITY * np.log(COMMON * sample.total / smaller).clip(min=0)
+        - FEWNESS / np.sqrt(smaller)
     )
 
 

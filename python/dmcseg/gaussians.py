@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from . import _core
 from .control import Control
 
+POOLING = 0.6
+"""The share of the common covariance in each class's own. A border blurred by partial volume lies halfway
+between two tissues; with covariances of their own alone, the broader class would take all of the blur."""
+
 
 @dataclass(frozen=True, eq=False)
 class Gaussians:
@@ -37,9 +41,9 @@ class Gaussians:
     def pooled(self) -> NDArray[np.float64]:
         return np.einsum("k,kpq->pq", self.weights / self.weights.sum(), self.covariances)
 
-    def blended(self, share: float) -> "Gaussians":
-        """Each covariance mixed with this `share` of the pooled one."""
-        return Gaussians(self.weights, self.means, (1 - share) * self.covariances + share * self.pooled())
+    def blended(self) -> "Gaussians":
+        """Each covariance mixed with the pooled one."""
+        return Gaussians(self.weights, self.means, (1 - POOLING) * self.covariances + POOLING * self.pooled())
 
     @cached_property
     def kernel(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]:

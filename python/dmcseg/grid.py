@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,37 +42,37 @@ class Grid:
         )
         return cls((z, y, x), (spacing[0], spacing[-2], spacing[-1]))
 
-    @property
+    @cached_property
     def extent(self) -> tuple[int, int, int]:
         """The box's shape, without padding."""
         z, y, x = (part.stop - part.start for part in self.box)
         return z, y, x
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int, int]:
         z, y, x = self.extent
         return z, y + 2, x + 2
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def strides(self) -> tuple[int, int, int]:
         _, y, x = self.shape
         return y * x, x, 1
 
-    @property
+    @cached_property
     def axes(self) -> list[int]:
         """The axes along which a voxel can have a neighbor."""
         return [axis for axis, length in enumerate(self.extent) if length > 1] or [2]
 
-    @property
+    @cached_property
     def pixel(self) -> float:
         """The finest step."""
         return min(self.spacing[axis] for axis in self.axes)
 
-    @property
+    @cached_property
     def fine_axes(self) -> list[int]:
         """The axes that are not thick: along them, a neighbor is likely to be the same tissue."""
         return [axis for axis in self.axes if self.spacing[axis] <= THICK * self.pixel]
@@ -86,9 +87,14 @@ class Grid:
 
     def coordinates(self, voxels: NDArray) -> NDArray[np.intp]:
         """(3, n) indices into the box without padding."""
-        z, rest = np.divmod(voxels, self.strides[0])
-        y, x = np.divmod(rest, self.strides[1])
-        return np.stack([z, y - 1, x - 1])
+        # NumPy divides quickly by a constant, but not in divmod.
+        index = np.empty((3, len(voxels)), np.intp)
+        np.floor_divide(voxels, self.strides[0], out=index[0])
+        rest = voxels - index[0] * self.strides[0]
+        np.floor_divide(rest, self.strides[1], out=index[1])
+        np.subtract(rest, index[1] * self.strides[1], out=index[2])
+        index[1:] -= 1
+        return index
 
     def slabs(self, control: Control) -> Iterator[tuple[slice, slice]]:
         """(slices, rows) pieces of the box without padding."""
@@ -108,7 +114,7 @@ def spread_out(count: int, limit: int) -> NDArray[np.intp]:
         return np.arange(count)
     bounds = np.arange(limit + 1) * count // limit
     jitter = (np.arange(limit) * 40503) & 0xFFFF
-    return bounds[:-1] + (np.diff(bounds) * jitter >> 16)
+    return bounds[:-1] + ((bounds[1:] - bounds[:-1]) * jitter >> 16)
 
 
 def sample_voxels(inside: NDArray[np.bool_], count: int, limit: int, control: Control) -> NDArray[np.intp]:

@@ -16,6 +16,8 @@ CORE = 0.04
 """A thin class keeps its interior voxels if they are at least this share of it."""
 SHELL_COVERS, SHELL_TOUCHES = 2 / 3, 1 / 3
 """A shell holds this share of the mask's edge, and has this share of its voxels there."""
+SMEARED = 1.3
+"""... and its variance is this many times the usual. A thin layer of one tissue is no wider than others."""
 
 
 def redraw(
@@ -58,11 +60,19 @@ def redraw(
     return redrawn
 
 
-def without_shell(sample: Sample, labels: NDArray[np.uint8], classes: Gaussians) -> NDArray[np.uint8]:
+def without_shell(sample: Sample, labels: NDArray[np.uint8], control: Control) -> NDArray[np.uint8]:
     """Unlabel thin, smeared classes that coat the mask: they are partial volume with what lies outside."""
-    outer = np.bincount(labels, sample.weights * sample.outer, len(classes) + 1)[1:]
+    if not sample.outer.any():
+        return labels
+    labels, fitted = sample.fit(labels, control)
+    won = fitted.blended().classify(sample.values, control)[0]
+    before = fitted.weights[np.bincount(won, minlength=len(fitted) + 1)[1:] > 0]
+    won, classes = sample.fit(won, control)
+    outer = np.bincount(won, sample.weights * sample.outer, len(classes) + 1)[1:]
     thin = (outer > SHELL_TOUCHES * classes.weights) & (classes.weights < MINOR * classes.weights.sum())
-    shell = thin & (np.einsum("kpp->k", classes.covariances) > 2 * np.trace(classes.pooled()))
+    smeared = np.einsum("kpp->k", classes.covariances) > SMEARED * np.trace(classes.pooled())
+    # If most of it has gone as a rim already, it needs no other sign.
+    shell = thin & (smeared | (2 * before < classes.weights))
     if outer[shell].sum() <= SHELL_COVERS * outer.sum():
         return labels
-    return labels * np.concatenate([[False], ~shell]).take(labels)
+    return won * (np.concatenate([[False], ~shell]).take(won) & (labels > 0))

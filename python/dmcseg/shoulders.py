@@ -49,7 +49,7 @@ class Judge:
         else:
             labels = self._without_rims(labels, fewest)
         if self.valley.rim:
-            labels = without_shell(self.sample, *self.sample.fit(labels, self.control))
+            labels = without_shell(self.sample, labels, self.control)
         if n_classes is not None:
             return self._split_up_to(self._merge(labels, n_classes, forced=True), n_classes)
         noise = self.valley.shoulders and is_noise(self.features, self.sample, labels, self.control)

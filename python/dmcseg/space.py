@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
 from .control import Control
 from .features import Features
+from .transform import transform
 
 SPREAD_SHARE = 0.35
 """In each direction, the smallest radius is this share of the data's spread ..."""
@@ -49,15 +49,3 @@ class Space:
 
     def to_features(self, points: NDArray) -> NDArray[np.float64]:
         return np.linalg.solve(self.matrix, points) + self.origin[:, None]
-
-
-def transform(
-    values: NDArray, matrix: NDArray, control: Control, *, origin: NDArray, indices: NDArray | None = None
-) -> NDArray[np.float32]:
-    """`matrix @ (values[:, indices] - origin)`, without the threads that BLAS would start."""
-    values, origin, matrix = (np.ascontiguousarray(part, np.float32) for part in (values, origin, matrix))
-    out = np.empty((len(matrix), values.shape[1] if indices is None else len(indices)), np.float32)
-    _core.transform(
-        values, None if indices is None else indices.astype(np.uint32), origin, matrix, out, control
-    )
-    return out

@@ -150,11 +150,14 @@ pub fn moments(points: Points, weights: &[f32], labels: &[u8], n_labels: usize) 
     require(labels.iter().all(|&label| usize::from(label) < n_labels), "a label is out of range")?;
     let side = points.dims() + 1;
     let mut sums = vec![0.0; n_labels * side * side];
-    match side {
+    // The usual sizes, for classes and for shading fits, are spelled out so that their loops unroll.
+    dispatch!(*LEVEL, _simd => match side {
         4 => accumulate(points, weights, labels, &mut sums, &mut [1.0; 4]),
         5 => accumulate(points, weights, labels, &mut sums, &mut [1.0; 5]),
+        10 => accumulate(points, weights, labels, &mut sums, &mut [1.0; 10]),
+        14 => accumulate(points, weights, labels, &mut sums, &mut [1.0; 14]),
         _ => accumulate(points, weights, labels, &mut sums, &mut vec![1.0; side]),
-    }
+    });
     for sums in sums.chunks_exact_mut(side * side) {
         for (row, column) in (0..side).flat_map(|row| (0..row).map(move |column| (row, column))) {
             sums[column * side + row] = sums[row * side + column];
