@@ -58,12 +58,16 @@ def save_result(
 
             jobs.append(lambda _: write_report(stage / "report.html", result))
         if probabilities:
-            path = stage / "probabilities.nii.gz"
-            jobs.append(lambda part: io.write_image(path, result.probabilities(), study, part))
+            jobs.append(lambda part: _write_probabilities(stage, result, part))
         if shading:
             jobs.append(lambda part: _write_shading(stage, result, part))
         # The later ones take longest, so they start first.
         each(lambda job, part: job(part), jobs[::-1], control, "writing")
+
+
+def _write_probabilities(folder: Path, result: "Result", control: Control) -> None:
+    values = result.probabilities(timeout=control.remaining())
+    io.write_image(folder / "probabilities.nii.gz", values, result.study, control)
 
 
 def _write_shading(folder: Path, result: "Result", control: Control) -> None:

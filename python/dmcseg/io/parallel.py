@@ -23,6 +23,9 @@ class Part(Control):
             raise Error("canceled")
         self._whole.check()
 
+    def remaining(self) -> float | None:
+        return self._whole.remaining()
+
     def report(self, stage: str, fraction: float) -> None:
         self.check()
         if self._stretch is not None:
