@@ -21,17 +21,17 @@ def fixed_radius(case: Case) -> NDArray:
     """Comaniciu and Meer's procedure: random seeds, one radius, then restarts, merging and valleys."""
     control, published = Control(), Settings.published()
     points = np.ascontiguousarray(standardized(case).T, np.float32)
-    density = Density.of(points, (BANDWIDTH,), 5000, control)
+    density = Density.of(points, (BANDWIDTH,), 1, 5000, control)
     candidates = np.ascontiguousarray(sample(points.T, 500).T)
     settings = Settings(search=Search(adaptive=False, flatten=0))
     modes = find_modes(density, density.tree, candidates, None, settings, control)
-    modes = validate(modes, density.tree, density.radii, published.valley, control)
+    modes = validate(modes, density.tree, {BANDWIDTH: published.valley.ratio}, published.valley, control)
     labels = nearest(points, modes.seeds, modes.of_seed, published.refinement.neighbors, control)
     return scatter(labels + 1, case.mask)
 
 
 def ellipsoid_centers(points: NDArray, share: float, random: np.random.Generator) -> NDArray:
-    """Rousseeuw's minimum volume ellipsoid over `share` of the points, found and taken out again and again."""
+    """Rousseeuw's minimum volume ellipsoid over `share` of the points, found and taken out in turn."""
     dims, covered, left, centers = points.shape[1], int(share * len(points)), points, []
     while len(left) > max(covered, SMALLEST * len(points)):
         subsets = left[random.integers(len(left), size=(TRIALS, dims + 1))]

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import ndimage
 
 import dmcseg
-from speed import best_time
+from timing import best_time
 
 Input = tuple[dict[str, np.ndarray], np.ndarray]
 
@@ -65,7 +65,7 @@ def row(title: str) -> str:
     before = status_mb("VmRSS")
     classes = dmcseg.segment(images, mask).n_classes
     memory, allowed = status_mb("VmHWM") - before - box / 2**20, 30 + 12 * box * len(images) / 2**20
-    one, two = (1000 * best_time(partial(dmcseg.segment, images, mask, threads=n)) for n in (1, 2))
+    one, two = (1000 * best_time(partial(dmcseg.segment, images, mask, threads=n))[0] for n in (1, 2))
     return f"| {title} | {classes} | {one:,.1f} | {two:,.1f} | {memory:,.0f} ({allowed:,.0f}) |"
 
 

@@ -5,23 +5,18 @@ of several. Clustering is timed from standardized points to labels, segmentation
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 import dmcseg
 import peers
 from accuracy import segment
 from cases import Case, read_case, score
+from timing import best_time
 
 UNLABELED_CLASSES = 5
 """What peers are told where there is no truth."""
 MLPACK_LIMIT = 1 << 18
-BUDGET = 2.0
-"""Seconds after which a call is not repeated."""
 
 CLUSTERERS = {
     "`dmcseg.cluster`": lambda points, k: dmcseg.cluster(points).labels,
@@ -41,15 +36,6 @@ GOALS = [
 ]
 
 
-def best_time(call: Callable[[], object]) -> float:
-    times: list[float] = []
-    while sum(times) < BUDGET and len(times) < 50:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def generated(side: int) -> Case:
     neck = dmcseg.phantom.carotid(side, shape=(1, side, side), shading=1, neighbors=())
     return Case(f"phantom {side}x{side}", neck.contrasts, neck.truth > 0, neck.spacing, neck.truth)
@@ -64,9 +50,8 @@ def measure(case: Case) -> dict[str, tuple[float, str]]:
         del calls["mlpack mean shift"]
     found = {}
     for title, call in calls.items():
-        labels = call()
+        seconds, labels = best_time(call)
         labels = peers.scatter(labels, case.mask) if title in CLUSTERERS else labels
-        seconds = best_time(call)
         quality = "" if case.truth is None else " ({:.2f} / {:.2f})".format(*score(labels, case))
         found[title] = seconds, f"{1000 * seconds:,.1f}{quality}"
     return found

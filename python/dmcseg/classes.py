@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-
 from .control import Control
 from .gaussians import Gaussians
 from .grid import SLAB

@@ -9,22 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from .control import Control, Progress
 from .errors import InputError
+from .frame import Frame, find_frame
 from .grid import SLAB, spread_out
 from .limits import MAX_AXES, check_size
 from .search import Density, Modes, find_modes, ladder, nearest
-from .settings import Settings, checked
+from .settings import Search, Settings, checked
 from .study import real_array
 from .valley import validate
 
 POOL = 1 << 14
 """The clusters are found in an even sample of at most this many points."""
-CELLS = 3000
-PROBES, PROBED = 48, 1000
-"""The radius comes from the distances of so many points to so many others."""
-CONDENSING_ROUNDS = 10
-
-Frame = tuple[list[float], float]
-"""The origin and unit of the space that is searched."""
+CELLS_PER_AXIS, CELL_AXES = 750, (4, 12)
+"""More axes need more cells, within these bounds."""
+RUNGS = 7
+STEADY_SHARE = 0.35
+"""The most of its cluster that the kernel may weigh in that last climb."""
+CONDENSING_ROUNDS = 20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,23 +71,30 @@ def cluster(
     if radius is not None and not (isinstance(radius, Real) and 0 < radius < np.inf):
         raise InputError(f"radius must be a positive number, not {radius!r}")
     control.report("finding clusters", 0.0)
-    pool = np.require(array.take(spread_out(len(array), POOL), axis=0), np.float64, "CA")
-    given = settings.search.radii if radius is None else ladder(float(radius))
-    frame = _frame(pool, given and given[0], control)
-    density = Density.of(
-        _core.framed(pool, frame, control), given and tuple(r / given[0] for r in given), CELLS, control
-    )
+    pool = np.require(array.take(spread_out(len(array), POOL), axis=0), np.float64, ["C", "A"])
+    given = settings.search.radii if radius is None else ladder(float(radius), RUNGS)
+    frame = find_frame(pool, given[0] if given else None, control)
+    cells = CELLS_PER_AXIS * int(np.clip(array.shape[1], *CELL_AXES))
+    scaled = given and tuple(radius / given[0] for radius in given)
+    density = Density.of(_core.framed(pool, frame, control), scaled, RUNGS, cells, control)
     candidates = density.cells.take(np.argsort(-density.counts, kind="stable"), axis=1)
     modes = find_modes(density, density.tree, candidates, None, settings, control)
-    radii = density.radii if settings.search.adaptive else density.radii[:1]
-    modes = validate(modes, density.tree, radii, settings.valley, control)
+    radii = np.array(density.radii if settings.search.adaptive else density.radii[:1])
+    # A sphere that is hardly larger than a cell sees the cells' pattern as peaks and valleys.
+    ratios = settings.valley.ratio * (1 + (density.edge / radii).clip(max=1) ** 4 / 3)
+    modes = validate(modes, density.tree, dict(zip(radii, ratios, strict=True)), settings.valley, control)
 
     control.report("labeling points", 0.6)
     k = settings.refinement.neighbors
+    sampled = np.bincount(
+        nearest(density.cells, modes.seeds, modes.of_seed, k, control), density.counts, len(modes)
+    )
+    modes = (
+        _steadied(modes, sampled, density, settings.search, control) if settings.search.adaptive else modes
+    )
     modes = _condensed(modes, control) if k == 1 else modes
     # Numbering by the sample's sizes nearly always spares a pass over all the labels.
-    owners = nearest(density.cells, modes.seeds, modes.of_seed, k, control)
-    modes = _by_size(modes, np.bincount(owners, density.counts, len(modes)) + 1)[0]
+    modes = _by_size(modes, sampled + 1)[0]
     labels, sizes = _assign(array, modes, frame, k, control)
     modes, renumbered = _by_size(modes, sizes)
     if (renumbered != np.arange(len(renumbered))).any():
@@ -117,36 +124,23 @@ def _as_points(points: ArrayLike) -> NDArray:
     return array
 
 
-def _frame(pool: NDArray[np.float64], radius: float | None, control: Control) -> Frame:
-    """With no `radius`, the median distance within which a point has about sqrt(n) / 2 neighbors."""
-    few = pool.take(spread_out(len(pool), PROBED), axis=0)
-    origin = np.sort(few[spread_out(len(few), PROBES)], axis=0)[min(PROBES, len(few)) // 2]
-    with np.errstate(over="ignore", invalid="ignore"):
-        offsets = np.sort(np.abs(few - origin).ravel())
-    offsets = offsets[(offsets > 1e-300) & (offsets < 1e300)]
-    frame = (
-        np.nan_to_num(origin).tolist(),
-        radius or (float(offsets[len(offsets) // 2]) if len(offsets) else 1.0),
-    )
-    if radius or not len(offsets):
-        return frame
-    squared = np.zeros((min(PROBES, len(few)), len(few)), np.float32)
-    for axis in _core.framed(few, frame, control):
-        squared += np.square(axis[spread_out(len(few), PROBES), None] - axis)
-    neighbors = round(max(len(pool) ** 0.5 / 2, 8) * len(few) / len(pool))
-    rank = min(max(neighbors, 3), len(few) // 5 + 1, len(few) - 1)
-    reach = np.partition(squared, rank, axis=1)[:, rank]
-    # Copies of a point say nothing about the scale.
-    for probe in np.flatnonzero(reach == 0):
-        reach[probe] = squared[probe][squared[probe] > 0].min(initial=16) / 16
-    return frame[0], frame[1] * float(np.sort(reach)[len(reach) // 2]) ** 0.5
+def _steadied(modes: Modes, sizes: NDArray, density: Density, search: Search, control: Control) -> Modes:
+    """A small sphere finds a noisy peak. Each center climbs again with one that suits its cluster's size."""
+    masses = np.array([density.tree.mass(modes.centers, radius, control) for radius in density.radii])
+    rungs = (masses[1:] <= STEADY_SHARE * sizes).sum(axis=0).astype(np.uint32)
+    one_rung = _core.Ladder(density.radii, search.stop, search.max_steps, np.inf)
+    ends, of_center, _ = density.tree.find_modes(modes.centers, rungs, one_rung, 0, None, control)
+    ends = ends.take(of_center, axis=1)
+    stayed = nearest(ends, modes.seeds, modes.of_seed, 1, control) == np.arange(len(modes))
+    return replace(modes, centers=np.where(stayed, ends, modes.centers))
 
 
 def _condensed(modes: Modes, control: Control) -> Modes:
     """Only the centers and the seeds that are needed to label the other seeds right, as Hart proposed."""
     kept, labels = modes.centers, np.arange(len(modes), dtype=np.uint32)
     for _ in range(CONDENSING_ROUNDS):
-        wrong = np.flatnonzero(nearest(modes.seeds, kept, labels, 1, control) != modes.of_seed)
+        # One seed often puts its neighbors right too.
+        wrong = np.flatnonzero(nearest(modes.seeds, kept, labels, 1, control) != modes.of_seed)[::4]
         if not len(wrong):
             return replace(modes, seeds=kept, of_seed=labels)
         kept = np.concatenate([kept, modes.seeds.take(wrong, axis=1)], axis=1)
@@ -171,7 +165,7 @@ def _assign(
     """Each point's label, and the number of points with each."""
     labels, sizes = np.empty(len(points), np.int64), np.zeros(len(modes), np.int64)
     for part in control.chunks(len(points), 16 * SLAB // points.shape[1]):
-        rows = np.require(points[part], np.float32 if points.dtype == np.float32 else np.float64, "CA")
+        rows = np.require(points[part], np.float32 if points.dtype == np.float32 else np.float64, ["C", "A"])
         counts = _core.nearest_rows(rows, frame, modes.seeds, modes.of_seed, k, labels[part], control)
         sizes[: len(counts)] += counts
     return labels, sizes

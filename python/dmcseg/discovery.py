@@ -10,14 +10,14 @@ from .classes import Classes
 from .control import Control
 from .features import Features
 from .gaussians import Gaussians
-from .sample import Sample
+from .sample import Partition, Sample
 from .search import Density, Modes, find_modes, nearest
 from .settings import Settings
 from .shoulders import Judge
 from .space import Space
 from .valley import validate
 
-CELLS = 2000
+CELLS, RUNGS = 2000, 5
 BLOCKS = 4000
 """The quad-tree stops at blocks so large that about this many fill the mask."""
 
@@ -35,7 +35,7 @@ class Discovery:
 def image_density(features: Features, settings: Settings, control: Control) -> tuple[Space, Density]:
     space = Space.of(features, settings.search.whiten)
     points = space.to_points(features.values, control, features.pool)
-    return space, Density.of(points, settings.search.radii, CELLS, control)
+    return space, Density.of(points, settings.search.radii, RUNGS, CELLS, control)
 
 
 def find_classes(
@@ -51,22 +51,20 @@ def find_classes(
     control.report("validating centers", 0.6)
     # Flattening shrinks ratios, and its weights are no counts. The judge allows for counting noise itself.
     counted = not (settings.search.flatten or settings.valley.shoulders)
-    valley = replace(
-        settings.valley,
-        ratio=settings.valley.ratio ** (1 - settings.search.flatten),
-        significance=settings.valley.significance * counted,
-    )
-    validated = validate(modes, climbed, density.radii[:1], valley, control)
+    valley = settings.valley if counted else replace(settings.valley, significance=0)
+    ratios = {density.radii[0]: valley.ratio ** (1 - settings.search.flatten)}
+    validated = validate(modes, climbed, ratios, valley, control)
     modes = _largest(validated if len(validated) >= (n_classes or 1) else modes, density, control)
 
     sample = Sample.draw(features, density, control)
     points = space.to_points(sample.values, control)
     labels = _label_by_seeds(points, modes, STRAY * density.radii[-1], control)
-    labels = Judge(features, space, sample, settings.valley, control).consolidate(labels, n_classes)
+    found = Partition.of(sample, labels, control)
+    found = Judge(features, space, settings.valley, control).consolidate(found, n_classes)
     if settings.refinement.covariances:
-        classes = Classes(_with_own_covariances(sample, labels, control))
+        classes = _with_own_covariances(found)
     else:
-        classes = _with_labeled_seeds(sample, labels, points, modes, space, control)
+        classes = _with_labeled_seeds(found, points, modes, space)
     return Discovery(classes, density.radii, modes.notes())
 
 
@@ -101,23 +99,15 @@ def _label_by_seeds(
     return labels * near if near.any() else labels
 
 
-def _with_own_covariances(sample: Sample, labels: NDArray[np.uint8], control: Control) -> Gaussians:
+def _with_own_covariances(found: Partition) -> Classes:
     """Borders between seeds are coarse, so each class is fitted once more, to the voxels that it wins."""
-    first = sample.fit(labels, control)[1].blended()
-    second = sample.fit(first.classify(sample.values, control)[0] * (labels > 0), control)[1].blended()
-    return second if len(second) == len(first) else first
+    again = found.relabeled(found.won_by(found.classes.blended()) * (found.labels > 0))
+    return Classes((again if len(again) == len(found) else found).classes.blended())
 
 
-def _with_labeled_seeds(
-    sample: Sample,
-    labels: NDArray[np.uint8],
-    points: NDArray[np.float32],
-    modes: Modes,
-    space: Space,
-    control: Control,
-) -> Classes:
+def _with_labeled_seeds(found: Partition, points: NDArray[np.float32], modes: Modes, space: Space) -> Classes:
     """As published: seeds label the voxels, and all classes share one variance in the space searched."""
-    labels, fitted = sample.fit(labels, control)
+    labels, fitted, control = found.labels, found.classes, found.control
     unit = np.linalg.inv(space.matrix.T @ space.matrix)
     variance = np.trace(space.matrix @ fitted.pooled() @ space.matrix.T) / len(unit)
     gaussians = Gaussians(np.ones(len(fitted)), fitted.means, np.tile(variance * unit, (len(fitted), 1, 1)))

@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from .control import Control
-from .gaussians import Gaussians
-from .sample import Sample
+from .sample import Partition
 from .space import Space
 
 BINS_BETWEEN, BINS_BEYOND = 20, 3
@@ -38,17 +36,9 @@ ZERO_SPREADS = (2, 8)
 """An image that was shifted has no true zero. It is put this many spreads below the mean."""
 
 
-def weigh(
-    sample: Sample,
-    labels: NDArray[np.uint8],
-    classes: Gaussians,
-    pairs: tuple[NDArray, NDArray],
-    space: Space,
-    significance: float,
-    control: Control,
-) -> NDArray[np.float64]:
-    """The evidence for each pair of rows of `classes`."""
-    a, b = pairs
+def weigh(found: Partition, a: NDArray, b: NDArray, space: Space, significance: float) -> NDArray[np.float64]:
+    """The evidence for each pair of classes in rows `a` and `b`."""
+    sample, classes = found.sample, found.classes
     axes, squared, mean = classes.discriminants(a, b)
     volume = np.linalg.slogdet(classes.covariances)[1]
     apart, shape = squared / 8, (np.linalg.slogdet(mean)[1] - (volume[a] + volume[b]) / 2) / 2
@@ -56,15 +46,17 @@ def weigh(
     axes *= (BINS_BETWEEN / squared.clip(min=1e-12))[:, None]
     axes = np.column_stack([BINS_BEYOND - (axes * classes.means[a]).sum(axis=1), axes]).astype(np.float32)
     weights = np.stack([sample.weights, sample.weights * sample.edges])
-    ends = (np.column_stack(pairs) + 1).tolist()
-    profiles = _core.project(sample.values, weights, labels, ends, axes, len(_BIN_CENTERS), control)
+    ends = (np.column_stack([a, b]) + 1).tolist()
+    profiles = _core.project(
+        sample.values, weights, found.labels, ends, axes, len(_BIN_CENTERS), found.control
+    )
     counts, edges = np.einsum("psb,bt->spt", profiles, _EPANECHNIKOV)
     doubt = significance * np.sqrt(counts + 1)
     valley = (_chord(np.log((counts - doubt).clip(min=0.5))) - np.log(counts + doubt + 0.1)).max(axis=1)
     # Where two tissues meet, the image changes faster than inside either.
     sharpness = np.log((edges + 1e-3) / (counts + 1e-3))
     border = (sharpness - _chord(sharpness)).max(axis=1)
-    roughness = np.log(np.bincount(labels, weights[1], len(classes) + 1)[1:] / classes.weights + 1e-3)
+    roughness = np.log(found.totals(sample.edges) / classes.weights + 1e-3)
 
     signal = classes.means - space.origin + space.origin.clip(*np.outer(ZERO_SPREADS, space.spread))
     contrast = 2 * np.abs(signal[a] - signal[b]) / (np.abs(signal[a]) + np.abs(signal[b]) + 1e-9)

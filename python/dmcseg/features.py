@@ -42,7 +42,7 @@ class Features:
         values = np.zeros((len(intensities), len(self.values)))
         for column, scale in zip(intensities.T, self.scales.values(), strict=True):
             if scale.unit:
-                values[:, scale.plane] = scale.to_features(column)
+                scale.to_features(column, values[:, scale.plane])
         return values
 
     @property

@@ -29,7 +29,7 @@ class Gaussians:
         means = moments[:, 0, 1:] / weights[:, None]
         covariances = moments[:, 1:, 1:] / weights[:, None, None] - means[:, :, None] * means[:, None]
         # A few points lie in a plane by chance, so small classes are rounded out.
-        extra = floor + np.einsum("kdd->k", covariances).clip(min=0) / weights.clip(min=1)
+        extra = floor + np.maximum(np.einsum("kdd->k", covariances), 0) / np.maximum(weights, 1)
         return cls(weights, means, covariances + extra[:, None, None] * np.eye(means.shape[1]))
 
     def __len__(self) -> int:

@@ -45,7 +45,7 @@ class Energy:
         scale = EDGE_SCALE**2 * float(usual[len(usual) // 2] if len(usual) else 0) + 1e-3
         return cls(features, classes, grid.steps(grid.axes), potts.astype(np.float32), settings.edge, scale)
 
-    def cliques(self, voxels: NDArray, control: Control) -> NDArray[np.float32]:
+    def cliques(self, voxels: NDArray, control: Control) -> NDArray[np.floating]:
         """(voxels, neighbors) U_N + U_E."""
         squared = self.features.edges(voxels, self.steps, control)
         smooth = self.squared_scale / (squared + self.squared_scale)

@@ -45,15 +45,15 @@ def find_region(study: Study, mask: NDArray[np.bool_] | None, control: Control) 
     for slab in grid.slabs(control):
         part = grid.unpadded(inside)[slab]
         part[...] = as_volume(volume)[grid.box][slab]
-        masked += np.count_nonzero(part)
+        masked += int(np.count_nonzero(part))
         for image in images.values():
             if image.dtype.kind == "f":
                 part &= np.isfinite(image[slab])
-        count += np.count_nonzero(part)
+        count += int(np.count_nonzero(part))
     if count == 0:
         raise InputError("every voxel to segment is NaN or infinite in at least one contrast")
     pool = sample_voxels(inside, count, POOL, control)
-    return Region(grid, images, inside, int(count), pool, int(masked - count))
+    return Region(grid, images, inside, count, pool, masked - count)
 
 
 def foreground(study: Study, whole: Region, control: Control) -> NDArray[np.bool_] | None:

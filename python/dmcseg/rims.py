@@ -3,10 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .control import Control
 from .features import Features
-from .gaussians import Gaussians
-from .sample import Sample
+from .sample import Partition
 
 MINOR = 0.1
 """Only classes with less than this share of the voxels are suspect."""
@@ -20,28 +18,22 @@ SMEARED = 1.3
 """... and its variance is this many times the usual. A thin layer of one tissue is no wider than others."""
 
 
-def redraw(
-    features: Features,
-    sample: Sample,
-    labels: NDArray[np.uint8],
-    classes: Gaussians,
-    thin: float,
-    control: Control,
-) -> NDArray[np.uint8]:
+def redraw(features: Features, found: Partition, thin: float) -> Partition:
     """Give the minor classes the voxels that they win, less their rims, which join the region next door.
 
     A class is a rim if its voxels have less than a `thin` share of like neighbors. A small tissue and a rim
     can have the same intensities, so only the rim's voxels go.
     """
+    sample, labels, classes = found.sample, found.labels, found.classes
     minor = np.concatenate([[False], classes.weights < MINOR * classes.weights.sum()])
     minor[classes.weights.argmax() + 1] = False
     if not minor.any():
-        return labels
-    won = classes.classify(sample.values, control)[0]
-    asked = np.flatnonzero((minor[won] | minor[labels]) & (labels > 0))
+        return found
+    won = found.won_by(classes)
+    asked = np.flatnonzero((minor.take(won) | minor.take(labels)) & (labels > 0))
     own, weights, steps = won[asked], sample.weights[asked], features.grid.steps(features.grid.fine_axes)
     values = features.values.take((sample.voxels[asked] + steps[:, None]).ravel(), axis=1, mode="clip")
-    around = classes.classify(values, control)[0].reshape(len(steps), -1)
+    around = classes.classify(values, found.control)[0].reshape(len(steps), -1)
 
     def mean_by_class(shares: NDArray) -> NDArray:
         return np.bincount(own, weights * shares, len(minor)) / np.bincount(own, weights, len(minor)).clip(
@@ -57,22 +49,20 @@ def redraw(
     next_door = np.take_along_axis(around, size[around].argmax(axis=0)[np.newaxis], axis=0)[0]
     redrawn = labels.copy()
     redrawn[asked] = np.where(leaving, np.where(rim[next_door], 0, next_door), own)
-    return redrawn
+    return found.relabeled(redrawn)
 
 
-def without_shell(sample: Sample, labels: NDArray[np.uint8], control: Control) -> NDArray[np.uint8]:
+def without_shell(found: Partition) -> Partition:
     """Unlabel thin, smeared classes that coat the mask: they are partial volume with what lies outside."""
-    if not sample.outer.any():
-        return labels
-    labels, fitted = sample.fit(labels, control)
-    won = fitted.blended().classify(sample.values, control)[0]
-    before = fitted.weights[np.bincount(won, minlength=len(fitted) + 1)[1:] > 0]
-    won, classes = sample.fit(won, control)
-    outer = np.bincount(won, sample.weights * sample.outer, len(classes) + 1)[1:]
-    thin = (outer > SHELL_TOUCHES * classes.weights) & (classes.weights < MINOR * classes.weights.sum())
-    smeared = np.einsum("kpp->k", classes.covariances) > SMEARED * np.trace(classes.pooled())
+    labels = found.won_by(found.classes.blended())
+    won = found.relabeled(labels)
+    sizes, outer = won.classes.weights, won.totals(found.sample.outer)
+    thin = (outer > SHELL_TOUCHES * sizes) & (sizes < MINOR * sizes.sum())
+    smeared = np.einsum("kpp->k", won.classes.covariances) > SMEARED * np.trace(won.classes.pooled())
     # If most of it has gone as a rim already, it needs no other sign.
-    shell = thin & (smeared | (2 * before < classes.weights))
+    shell = thin & (smeared | (2 * won.totals(labels == found.labels) < sizes))
     if outer[shell].sum() <= SHELL_COVERS * outer.sum():
-        return labels
-    return won * (np.concatenate([[False], ~shell]).take(won) & (labels > 0))
+        return found
+    return won.relabeled(
+        won.labels * (np.concatenate([[False], ~shell]).take(won.labels) & (found.labels > 0))
+    )

@@ -47,7 +47,7 @@ class Sample:
         return cls(voxels, features.values.take(voxels, axis=1), 1 / odds[drawn], edges, outer, total)
 
     def take(self, members: NDArray[np.intp]) -> "Sample":
-        parts = (self.voxels, self.values, self.weights, self.edges, self.outer)
+        parts: tuple[NDArray, ...] = (self.voxels, self.values, self.weights, self.edges, self.outer)
         voxels, values, weights, edges, outer = (part.take(members, axis=-1) for part in parts)
         return Sample(voxels, values, weights, edges, outer, self.total)
 
@@ -55,10 +55,36 @@ class Sample:
         """Each voxel's coordinate on a line in the feature space."""
         return np.einsum("p,pn->n", axis, self.values) - axis @ origin
 
-    def fit(self, labels: NDArray[np.uint8], control: Control) -> tuple[NDArray[np.uint8], Gaussians]:
-        """A Gaussian for each label in use, and the labels renumbered to match. Label 0 is left out."""
-        moments = _core.moments(self.values, self.weights, labels, int(labels.max()) + 1, control)[1:]
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """A sample's voxels in classes, each with its Gaussian."""
+
+    sample: Sample
+    labels: NDArray[np.uint8]
+    """From 1. Label 0 marks voxels that describe no class."""
+    classes: Gaussians
+    control: Control
+
+    @classmethod
+    def of(cls, sample: Sample, labels: NDArray[np.uint8], control: Control) -> "Partition":
+        """Labels are renumbered so that none is unused."""
+        moments = _core.moments(sample.values, sample.weights, labels, int(labels.max()) + 1, control)[1:]
         used = moments[:, 0, 0] > 0
         if not used.all():
             labels = np.concatenate([[0], used.cumsum()]).astype(np.uint8).take(labels)
-        return labels, Gaussians.from_moments(moments[used], VARIANCE_FLOOR)
+        return cls(sample, labels, Gaussians.from_moments(moments[used], VARIANCE_FLOOR), control)
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def relabeled(self, labels: NDArray[np.uint8]) -> "Partition":
+        return self.of(self.sample, labels, self.control)
+
+    def won_by(self, classes: Gaussians) -> NDArray[np.uint8]:
+        """The label that `classes` would give each voxel."""
+        return classes.classify(self.sample.values, self.control)[0]
+
+    def totals(self, values: NDArray) -> NDArray:
+        """Per class, the weighted sum of a value for each voxel."""
+        return np.bincount(self.labels, self.sample.weights * values, len(self) + 1)[1:]

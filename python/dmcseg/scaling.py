@@ -33,14 +33,13 @@ class Scale:
     tails: float = 0.0
     """The root mean square of its second differences over what its noise explains. Edges raise it above 1."""
 
-    def to_features(self, intensities: NDArray) -> NDArray[np.float64]:
+    def to_features(self, intensities: NDArray, out: NDArray) -> None:
         # Dividing in float64 makes the result, once rounded to float32, the same under any gain.
         with np.errstate(over="ignore", invalid="ignore"):
-            values = np.multiply(intensities, 1 / self.unit, dtype=np.float64)
-        if self.offset:
-            values -= self.offset / self.unit
+            shifted = np.subtract(intensities, self.offset, dtype=np.float64) if self.offset else intensities
+            np.multiply(shifted, 1 / self.unit, out=out, dtype=np.float64, casting="same_kind")
         middle = (self.median - self.offset) / self.unit
-        return values.clip(middle - FAR, middle + FAR, out=values)
+        out.clip(middle - FAR, middle + FAR, out=out)
 
 
 def plane_sources(scales: dict[str, Scale]) -> dict[str, Scale]:
@@ -95,7 +94,7 @@ def _triples(region: Region, voxels: NDArray) -> NDArray:
     """
     for lag in (2, 1):
         steps = lag * np.array([region.grid.strides[axis] for axis in region.grid.fine_axes])
-        triples = voxels + np.outer([-1, 0, 1], np.resize(steps, len(voxels)))
+        triples = voxels + np.outer([-1, 0, 1], np.tile(steps, len(voxels))[: len(voxels)])
         triples = triples[:, region.inside.take(triples, mode="clip").all(axis=0)]
         if triples.shape[1] >= len(voxels) / 10:
             break
@@ -106,7 +105,7 @@ def _noise(triples: NDArray) -> tuple[float, float]:
     """The noise and `Scale.tails`, from second differences, which a steady slope does not raise."""
     before, middle, after = triples
     # Blanked voxels have no noise.
-    bends = np.sort(np.abs(before + after - 2 * middle)[triples.any(axis=0)])
+    bends = np.sort(np.abs(before + after - 2 * middle).compress((triples != 0).any(axis=0)))
     quiet = float(bends[: max(int(QUIET_SHARE * len(bends)), 1)].mean() / QUIET_MEAN) if len(bends) else 0.0
     if not quiet:
         return 0.0, np.inf
@@ -118,25 +117,24 @@ def _twins(region: Region, scales: dict[str, Scale], samples: dict[str, NDArray]
     if np.abs(samples[a] - samples[b]).max() > 1e-3:
         return False
     inside = region.grid.unpadded(region.inside)
-    return all(
-        np.allclose(
-            *((region.images[n][z][inside[z]] - scales[n].median) / scales[n].unit for n in (a, b)), atol=1e-3
-        )
-        for z in range(len(inside))
-    )
+
+    def scaled(name: str, z: int) -> NDArray:
+        return (region.images[name][z][inside[z]] - scales[name].median) / scales[name].unit
+
+    return all(np.allclose(scaled(a, z), scaled(b, z), atol=1e-3) for z in range(len(inside)))
 
 
 def to_planes(region: Region, sources: dict[str, Scale], control: Control) -> NDArray[np.float32]:
     """(planes, voxels) features of the named contrasts, with `OUTSIDE` wherever there is none."""
     grid = region.grid
     planes = np.empty((max(len(sources), 1), grid.size), np.float32)
-    for part in control.chunks(grid.size, 1 << 18):
-        planes[:, part] = OUTSIDE
-    inside, targets = grid.unpadded(region.inside), grid.unpadded(planes)
+    padded = planes.reshape(-1, *grid.shape)
     for slab in grid.slabs(control):
+        targets, outside = grid.unpadded(planes)[:, *slab], ~grid.unpadded(region.inside)[slab]
         if not sources:
-            targets[0][slab][inside[slab]] = 0
+            targets[...] = 0
         for target, (name, scale) in zip(targets, sources.items(), strict=False):
-            values = scale.to_features(region.images[name][slab])
-            np.copyto(target[slab], values, where=inside[slab], casting="same_kind")
+            scale.to_features(region.images[name][slab], target)
+        np.copyto(targets, OUTSIDE, where=outside)
+    padded[:, :, [0, -1]] = padded[:, :, :, [0, -1]] = OUTSIDE
     return planes

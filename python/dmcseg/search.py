@@ -9,8 +9,8 @@ from . import _core
 from .control import Control
 from .settings import Settings
 
-RUNGS, RUNG_RATIO = 5, 1.4
-"""The ladder that is taken from the data."""
+RUNG_RATIO = 1.4
+"""Of the ladder that is taken from the data."""
 
 ENOUGH_POINTS, ENOUGH_SHARE = 20, 0.002
 """A sphere holds enough for a steady mean with this many points, and this share of them all."""
@@ -27,15 +27,27 @@ class Density:
     of_point: NDArray[np.uint32]
     tree: _core.Tree
     radii: tuple[float, ...]
+    edge: float
+    """Of a cell."""
 
     @classmethod
     def of(
-        cls, points: NDArray[np.float32], radii: tuple[float, ...] | None, limit: int, control: Control
+        cls,
+        points: NDArray[np.float32],
+        radii: tuple[float, ...] | None,
+        rungs: int,
+        limit: int,
+        control: Control,
     ) -> "Density":
         """With no `radii`, the ladder starts at 1, or at the cells' edge if `limit` makes that longer."""
         cells, counts, of_point, edge = _core.collapse(points, (radii or [1])[0] / 2, limit, control)
         return cls(
-            cells, counts, of_point, _core.Tree(cells, counts, control), radii or ladder(max(1.0, edge))
+            cells,
+            counts,
+            of_point,
+            _core.Tree(cells, counts, control),
+            radii or ladder(max(1.0, edge), rungs),
+            edge,
         )
 
     def flattened(self, exponent: float, control: Control) -> _core.Tree:
@@ -43,7 +55,7 @@ class Density:
         if exponent == 0:
             return self.tree
         around = np.maximum(self.tree.mass(self.cells, 2 * self.radii[0], control), self.counts)
-        return _core.Tree(self.cells, self.counts / around**exponent, control)
+        return _core.Tree(self.cells, np.divide(self.counts, around**exponent, dtype=np.float32), control)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +96,8 @@ def nearest(
     return found
 
 
-def ladder(smallest: float) -> tuple[float, ...]:
-    return tuple(smallest * RUNG_RATIO**rung for rung in range(RUNGS))
+def ladder(smallest: float, rungs: int) -> tuple[float, ...]:
+    return tuple(smallest * RUNG_RATIO**rung for rung in range(rungs))
 
 
 def find_modes(

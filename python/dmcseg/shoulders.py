@@ -11,13 +11,10 @@ from .errors import InputError
 from .evidence import weigh
 from .features import Features
 from .rims import redraw, without_shell
-from .sample import Sample
+from .sample import Partition
 from .settings import Valley
 from .space import Space
 from .valley import nearby_pairs
-
-Labels = NDArray[np.uint8]
-"""Of the sample's voxels, from 1. Label 0 describes no class."""
 
 RIVALS = 4
 """Each class is weighed against this many of its nearest."""
@@ -28,104 +25,81 @@ FEW = 12
 LARGE = 0.1
 """A class with this share of the voxels has its merges reviewed, if it is wider than the noise."""
 TURNS = 3
+"""How often the two halves of such a class trade voxels before they are weighed."""
 
 
 @dataclass(frozen=True, eq=False)
 class Judge:
     features: Features
     space: Space
-    sample: Sample
     valley: Valley
     control: Control
 
-    def consolidate(self, candidates: Labels, n_classes: int | None) -> Labels:
+    def consolidate(self, candidates: Partition, n_classes: int | None) -> Partition:
         """Merge until every pair has the evidence, and then to exactly `n_classes`, if given."""
-        labels, fewest = candidates, n_classes or 1
+        found, fewest = candidates, n_classes or 1
         if self.valley.shoulders:
-            labels = self._merge(labels, max(FEW, fewest))
-            labels = self._merge(self._without_rims(labels, fewest), fewest)
-            labels = self._review(labels, candidates)
-            labels = self._merge(self._without_rims(labels, fewest), fewest)
+            found = self._merge(found, max(FEW, fewest))
+            found = self._merge(self._without_rims(found, fewest), fewest)
+            found = self._review(found, candidates.labels)
+            found = self._merge(self._without_rims(found, fewest), fewest)
         else:
-            labels = self._without_rims(labels, fewest)
+            found = self._without_rims(found, fewest)
         if self.valley.rim:
-            labels = without_shell(self.sample, labels, self.control)
+            found = without_shell(found)
         if n_classes is not None:
-            return self._split_up_to(self._merge(labels, n_classes, forced=True), n_classes)
-        noise = self.valley.shoulders and is_noise(self.features, self.sample, labels, self.control)
-        return labels.clip(max=1) if noise else labels
+            return _split_up_to(self._merge(found, n_classes, forced=True), n_classes)
+        if self.valley.shoulders and is_noise(self.features, found):
+            return found.relabeled(found.labels.clip(max=1))
+        return found
 
-    def _merge(self, labels: Labels, fewest: int, forced: bool = False) -> Labels:
+    def _merge(self, found: Partition, fewest: int, forced: bool = False) -> Partition:
         """Merge the weakest pairs first. When `forced`, even strong ones, and small classes sooner."""
-        while True:
-            labels, classes = self.sample.fit(labels, self.control)
-            if len(classes) <= fewest:
-                return labels
-            a, b = nearby_pairs(
-                np.einsum("pq,kq->kp", self.space.matrix, classes.means), RIVALS, self.control
+        while len(found) > fewest:
+            sizes, centers = (
+                found.classes.weights,
+                np.einsum("pq,kq->kp", self.space.matrix, found.classes.means),
             )
-            evidence = weigh(
-                self.sample, labels, classes, (a, b), self.space, self.valley.significance, self.control
-            )
+            a, b = nearby_pairs(centers, RIVALS, self.control)
+            evidence = weigh(found, a, b, self.space, self.valley.significance)
             if forced:
-                evidence += np.log(np.minimum(classes.weights[a], classes.weights[b]))
+                evidence += np.log(np.minimum(sizes[a], sizes[b]))
             weak = np.argsort(evidence, kind="stable")
             weak = weak if forced else weak[evidence[weak] < self.valley.evidence]
             if not len(weak):
-                return labels
-            quota = min(max(int(PACE * len(classes)), 1), len(classes) - fewest)
-            labels = _absorb(a[weak], b[weak], classes.weights, quota).take(labels)
+                break
+            quota = min(max(int(PACE * len(found)), 1), len(found) - fewest)
+            found = found.relabeled(_absorb(a[weak], b[weak], sizes, quota).take(found.labels))
+        return found
 
-    def _without_rims(self, labels: Labels, fewest: int) -> Labels:
-        if not self.valley.rim:
-            return labels
-        fitted = self.sample.fit(labels, self.control)
-        redrawn = redraw(self.features, self.sample, *fitted, self.valley.rim, self.control)
-        return redrawn if np.count_nonzero(np.bincount(redrawn)[1:]) >= fewest else labels
+    def _without_rims(self, found: Partition, fewest: int) -> Partition:
+        redrawn = redraw(self.features, found, self.valley.rim) if self.valley.rim else found
+        return redrawn if len(redrawn) >= fewest else found
 
-    def _review(self, labels: Labels, candidates: Labels) -> Labels:
+    def _review(self, found: Partition, candidates: NDArray[np.uint8]) -> Partition:
         """Small steps can chain two tissues into one class, so each large class is weighed as two halves."""
-        labels, classes = self.sample.fit(labels, self.control)
-        reviewed, free = labels.copy(), len(classes) + 1
+        classes, labels, count = found.classes, found.labels.copy(), len(found)
         variances, axes = np.linalg.eigh(classes.covariances)
         suspect = (classes.weights > LARGE * classes.weights.sum()) & (variances[:, -1] > 1)
-        for row in np.flatnonzero(suspect)[: np.iinfo(np.uint8).max - len(classes)]:
-            members = np.flatnonzero(labels == row + 1)
-            part, origins = self.sample.take(members), candidates[members]
-            along = part.along(axes[row, :, -1], classes.means[row])
+        for row in np.flatnonzero(suspect)[: np.iinfo(np.uint8).max - count]:
+            members = np.flatnonzero(found.labels == row + 1)
+            part, origins = found.sample.take(members), candidates[members]
             # Each candidate center takes all its voxels to one side.
-            halves = (np.bincount(origins, part.weights * along) > 0).astype(np.uint8)[origins] + 1
-            for _ in range(TURNS):
-                halves = part.fit(halves, self.control)[1].classify(part.values, self.control)[0]
-            halves, two = part.fit(halves, self.control)
-            if len(two) == 2:
-                pair = (np.array([0]), np.array([1]))
-                evidence = weigh(part, halves, two, pair, self.space, self.valley.significance, self.control)
-                if evidence[0] >= self.valley.evidence:
-                    reviewed[members[halves == 2]] = free
-                    free += 1
-        return reviewed
-
-    def _split_up_to(self, labels: Labels, count: int) -> Labels:
-        """With fewer modes than the classes asked for, halve the widest class along its longest axis."""
-        while True:
-            labels, classes = self.sample.fit(labels, self.control)
-            if len(classes) >= count:
-                return labels
-            variances, axes = np.linalg.eigh(classes.covariances)
-            for row in np.argsort(-variances[:, -1] * classes.weights, kind="stable"):
-                members = np.flatnonzero(labels == row + 1)
-                along = self.sample.take(members).along(axes[row, :, -1], classes.means[row])
-                if along.min() < 0 < along.max():
-                    labels[members[along > 0]] = len(classes) + 1
-                    break
-            else:
-                raise InputError(
-                    f"n_classes is {count}, but the image has only {len(classes)} distinct values"
-                )
+            sides = np.bincount(origins, part.weights * part.along(axes[row, :, -1], classes.means[row])) > 0
+            halves = Partition.of(part, sides.astype(np.uint8).take(origins) + 1, self.control)
+            for _ in range(TURNS if len(halves) == 2 else 0):
+                halves = halves.relabeled(halves.won_by(halves.classes))
+            pair = np.array([0]), np.array([1])
+            if (
+                len(halves) == 2
+                and weigh(halves, *pair, self.space, self.valley.significance)[0] >= self.valley.evidence
+            ):
+                count += 1
+                labels[members[halves.labels == 2]] = count
+        return found.relabeled(labels) if count > len(found) else found
 
 
-def _absorb(a: NDArray, b: NDArray, weights: NDArray, quota: int) -> Labels:
+def _absorb(a: NDArray, b: NDArray, weights: NDArray, quota: int) -> NDArray[np.uint8]:
     """A table of new labels. The smaller of a pair joins the larger, if this is the smaller's first pair."""
     into, sizes = np.arange(len(weights) + 1, dtype=np.uint8), weights.tolist()
     judged: set[int] = set()
@@ -139,3 +113,20 @@ def _absorb(a: NDArray, b: NDArray, weights: NDArray, quota: int) -> Labels:
                 break
         judged.update(pair)
     return into
+
+
+def _split_up_to(found: Partition, count: int) -> Partition:
+    """With fewer modes than the classes asked for, halve the widest class along its longest axis."""
+    while len(found) < count:
+        classes, labels = found.classes, found.labels.copy()
+        variances, axes = np.linalg.eigh(classes.covariances)
+        for row in np.argsort(-variances[:, -1] * classes.weights, kind="stable"):
+            members = np.flatnonzero(labels == row + 1)
+            along = found.sample.take(members).along(axes[row, :, -1], classes.means[row])
+            if along.min() < 0 < along.max():
+                labels[members[along > 0]] = len(found) + 1
+                break
+        else:
+            raise InputError(f"n_classes is {count}, but the image has only {len(found)} distinct values")
+        found = found.relabeled(labels)
+    return found

@@ -1,6 +1,6 @@
 """The valley decision: a center stays only if the density dips between it and every denser center."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from .settings import Valley
 PATH_NEIGHBORS, LINE_NEIGHBORS = 5, 32
 """How many of its nearest centers each center is tested against, with and without paths through others."""
 
-CHANCES = 3.5
+CHANCES = 4.0
 """How much the bar for a valley rises with the log of the number of places where chance could make one."""
 
 
@@ -40,15 +40,15 @@ class _Groups:
 
 
 def validate(
-    modes: Modes, tree: _core.Tree, radii: Sequence[float], valley: Valley, control: Control
+    modes: Modes, tree: _core.Tree, ratios: Mapping[float, float], valley: Valley, control: Control
 ) -> Modes:
-    """Remove centers with no valley. One that shows at any of the `radii` counts."""
+    """Remove centers with no valley. `ratios` has the least depth by radius; a valley at any one counts."""
     if len(modes) < 2:
         return modes
     a, b = nearby_pairs(modes.centers.T, PATH_NEIGHBORS if valley.widest_path else LINE_NEIGHBORS, control)
     starts, ends = modes.centers.take(a, axis=1), modes.centers.take(b, axis=1)
-    peaks = np.stack([tree.mass(modes.centers, radius, control) for radius in radii], axis=1)
-    floors = np.stack([tree.lowest_along(starts, ends, valley.step * r, r, control) for r in radii], axis=1)
+    peaks = np.stack([tree.mass(modes.centers, radius, control) for radius in ratios], axis=1)
+    floors = np.stack([tree.lowest_along(starts, ends, valley.step * r, r, control) for r in ratios], axis=1)
     # Each radius has an equal say in how high a center or a pass is.
     say = 1 / peaks.mean(axis=0).clip(min=1e-9)
     heights = (peaks * say).sum(axis=1)
@@ -59,7 +59,10 @@ def validate(
         links, lower_peaks = _highest_passes(a, b, peaks, heights)
     else:
         links, lower_peaks = np.arange(len(a)), np.minimum(peaks[a], peaks[b])
-    level = links[~_are_valleys(lower_peaks, floors[links], tree.weight, len(modes.centers), valley)]
+    deep = lower_peaks > floors[links] * list(ratios.values())
+    if valley.significance:
+        deep = _beat_chance(deep, lower_peaks, floors[links], tree, len(modes.centers), valley.significance)
+    level = links[~deep.any(axis=1)]
     groups = _Groups(heights)
     for pair in zip(a[level].tolist(), b[level].tolist(), strict=True):
         lower = max(pair, key=groups.ranks.__getitem__)
@@ -80,25 +83,22 @@ def _highest_passes(a: NDArray, b: NDArray, peaks: NDArray, heights: NDArray) ->
     return np.array(links), np.array(lower_peaks)
 
 
-def _are_valleys(
-    peaks: NDArray, floors: NDArray, total: float, dims: int, valley: Valley
+def _beat_chance(
+    deep: NDArray[np.bool_], peaks: NDArray, floors: NDArray, tree: _core.Tree, dims: int, significance: float
 ) -> NDArray[np.bool_]:
-    """Per link, whether its (links, radii) floor is far enough below its peak at some radius."""
-    deep = peaks > valley.ratio * floors
-    if not valley.significance:
-        return deep.any(axis=1)
+    """Of the (links, radii) dips that are `deep`, those that counting noise does not explain."""
     peaks, floors = peaks + 1e-9, floors + 1e-9
     mean = (peaks + floors) / 2
     # The likelihood ratio of two counts; an Epanechnikov sum of m has variance 4 m / (D + 4).
     surprise = (peaks * np.log(peaks / mean) + floors * np.log(floors / mean)) * (dims + 4) / 2
-    # Chance has total / peak spheres in which to make a dip. As in Benjamini and Hochberg's procedure,
+    # Chance has weight / peak spheres in which to make a dip. As in Benjamini and Hochberg's procedure,
     # each other valley that is found lowers that bar.
-    scores = np.where(deep, surprise - CHANCES * np.log(total / peaks), -np.inf).max(axis=1)
-    bars = valley.significance**2 - CHANCES * np.log(np.arange(2, len(scores) + 2))
-    return scores > bars[np.sort(scores)[::-1] > bars].min(initial=np.inf)
+    scores = np.where(deep, surprise - CHANCES * np.log(tree.weight / peaks), -np.inf)
+    bars = significance**2 - CHANCES * np.log(np.arange(2, len(scores) + 2))
+    return scores > bars[np.sort(scores.max(axis=1))[::-1] > bars].min(initial=np.inf)
 
 
-def nearby_pairs(points: NDArray, count: int, control: Control) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def nearby_pairs(points: NDArray, count: int, control: Control) -> tuple[NDArray[np.intp], ...]:
     """Index pairs a < b that link each of (n, axes) points to its `count` nearest."""
     n = len(points)
     if n <= count + 1:

@@ -3,13 +3,18 @@
 //! Projecting counts every point of both classes, where a sphere on the line between their centers would
 //! hold few, so a valley shows with far less data.
 
+use fearless_simd::{dispatch, prelude::*};
+
 use crate::error::{Result, require};
+use crate::lanes::{self, LANES, LEVEL, Lanes};
 use crate::points::Points;
 
-/// One histogram of `bins` bins for each pair of labels, over the points that have either label.
+const COPIES: usize = 4;
+
+/// Two histograms of `bins` bins for each pair of labels, over the points that have either label.
 ///
 /// `axes` has a row `[offset, a_1, ..., a_D]` per pair, which puts a point `x` at bin `offset + a . x`.
-/// Points beyond the ends are left out. Each bin holds one sum for each axis of `weights`.
+/// Points beyond the ends are left out. There is one histogram for each of the two axes of `weights`.
 pub fn project(
     points: Points,
     weights: Points,
@@ -18,34 +23,44 @@ pub fn project(
     axes: &[f32],
     bins: usize,
 ) -> Result<Vec<f32>> {
-    let (side, sums) = (points.dims() + 1, weights.dims());
+    let side = points.dims() + 1;
+    require(weights.dims() == 2, "each point needs two weights")?;
     require(weights.len() == points.len() && labels.len() == points.len(), "each point needs a label")?;
-    require(axes.len() == pairs.len() * side && bins > 0, "each pair needs an axis and bins")?;
+    require(
+        axes.len() == pairs.len() * side && (1..255).contains(&bins),
+        "each pair needs an axis and 1 to 254 bins",
+    )?;
     let mut members = vec![Vec::new(); 256];
     for (index, &label) in labels.iter().enumerate() {
         members[usize::from(label)].push(index as u32);
     }
-    // A spare bin at each end takes what falls outside.
-    let mut histograms = vec![0.0; pairs.len() * sums * (bins + 2)];
-    let mut places = Vec::new();
+    // A spare bin at each end takes what falls outside. Neighbors in the image often share a bin, so they
+    // take turns among copies of it and need not wait for each other.
+    let mut histograms = vec![[[0.0; 2]; COPIES]; pairs.len() * (bins + 2)];
     for (label, members) in members.iter().enumerate().filter(|(_, members)| !members.is_empty()) {
-        let (points, weights) = (points.select(members), weights.select(members));
+        let points = points.select(members);
+        let weight = |&index: &u32| [0, 1].map(|sum| weights.axis(sum)[index as usize]);
+        let weights: Vec<_> = members.iter().map(weight).collect();
         for (pair, _) in pairs.iter().enumerate().filter(|(_, pair)| pair.contains(&(label as u8))) {
-            let axis = &axes[pair * side..][..side];
-            places.clear();
-            places.resize(members.len(), axis[0] + 1.0);
-            for (dim, &factor) in axis[1..].iter().enumerate() {
-                for (place, value) in places.iter_mut().zip(points.view().axis(dim)) {
-                    *place += factor * value;
+            let (axis, histogram) =
+                (&axes[pair * side..][..side], &mut histograms[pair * (bins + 2)..][..bins + 2]);
+            dispatch!(*LEVEL, simd => for (group, weights) in weights.chunks(LANES).enumerate() {
+                let mut place = Lanes::splat(simd, axis[0] + 1.0);
+                for (dim, &factor) in axis[1..].iter().enumerate() {
+                    place += lanes::load(simd, points.view().axis(dim), group * LANES, 0.0) * factor;
                 }
-            }
-            for sum in 0..sums {
-                let histogram = &mut histograms[(pair * sums + sum) * (bins + 2)..][..bins + 2];
-                for (&place, weight) in places.iter().zip(weights.view().axis(sum)) {
-                    histogram[(place as u32 as usize).min(bins + 1)] += weight;
+                let mut found = [0; LANES];
+                lanes::store_bytes(place.max(0.0).min((bins + 1) as f32).floor(), &mut found);
+                for (lane, (&bin, weight)) in found.iter().zip(weights).enumerate() {
+                    let sums = &mut histogram[usize::from(bin).min(bins + 1)][lane % COPIES];
+                    *sums = [sums[0] + weight[0], sums[1] + weight[1]];
                 }
-            }
+            });
         }
     }
-    Ok(histograms.chunks_exact(bins + 2).flat_map(|histogram| &histogram[1..=bins]).copied().collect())
+    let total = |place: usize| {
+        let (pair, sum, bin) = (place / (2 * bins), place / bins % 2, place % bins);
+        histograms[pair * (bins + 2) + bin + 1].iter().map(|copy| copy[sum]).sum()
+    };
+    Ok((0..pairs.len() * 2 * bins).map(total).collect())
 }

@@ -77,9 +77,9 @@ fn moments_and_profiles_sum_by_label() {
         gaussian::moments(points, &weights, &labels, 2).unwrap(),
         [1.0, 1.0, 1.0, 1.0, 5.0, 16.0, 16.0, 56.0]
     );
-    let weights = Points::new(&weights, 1).unwrap();
+    let weights = Points::new(&[1.0, 2.0, 3.0, 7.0, 8.0, 9.0], 2).unwrap();
     let histograms = profile::project(points, weights, &labels, &[[0, 1], [1, 7]], &[-0.5, 1.0, 0.0, 0.6], 3);
-    assert_eq!(histograms.unwrap(), [1.0, 2.0, 0.0, 0.0, 2.0, 3.0]);
+    assert_eq!(histograms.unwrap(), [1.0, 2.0, 0.0, 7.0, 8.0, 0.0, 0.0, 2.0, 3.0, 0.0, 8.0, 9.0]);
 }
 
 #[test]

@@ -1,0 +1,39 @@
+"""Where plain points lie, and the radius that suits them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from .control import Control
+from .grid import spread_out
+
+PROBES, PROBED = 48, 1000
+"""The radius comes from the distances of so many points to so many others."""
+
+Frame = tuple[list[float], float]
+"""The origin and unit of the space that is searched."""
+
+
+def find_frame(pool: NDArray[np.float64], radius: float | None, control: Control) -> Frame:
+    """With no `radius`, the median distance within which a point has about sqrt(n) / 2 neighbors."""
+    few = pool.take(spread_out(len(pool), PROBED), axis=0)
+    origin = np.sort(few[spread_out(len(few), PROBES)], axis=0)[min(PROBES, len(few)) // 2]
+    with np.errstate(over="ignore", invalid="ignore"):
+        offsets = np.sort(np.abs(few - origin).ravel())
+    offsets = offsets[(offsets > 1e-300) & (offsets < 1e300)]
+    frame = (
+        np.nan_to_num(origin).tolist(),
+        radius or (float(offsets[len(offsets) // 2]) if len(offsets) else 1.0),
+    )
+    if radius or not len(offsets):
+        return frame
+    squared = np.zeros((min(PROBES, len(few)), len(few)), np.float32)
+    for axis in _core.framed(few, frame, control):
+        squared += np.square(axis[spread_out(len(few), PROBES), None] - axis)
+    neighbors = round(max(len(pool) ** 0.5 / 2, 8) * len(few) / len(pool))
+    rank = min(max(neighbors, 3), len(few) // 5 + 1, len(few) - 1)
+    reach = np.partition(squared, rank, axis=1)[:, rank]
+    # Copies of a point say nothing about the scale.
+    for probe in np.flatnonzero(reach == 0):
+        reach[probe] = squared[probe][squared[probe] > 0].min(initial=16) / 16
+    return frame[0], frame[1] * float(np.sort(reach)[len(reach) // 2]) ** 0.5
