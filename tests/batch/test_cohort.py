@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import threading
 
 import pytest
 import SimpleITK as sitk
@@ -177,3 +178,11 @@ def test_a_bad_option_is_one_line_and_writes_nothing(cohort, capsys, option, cau
     assert main(cohort.arguments(option)) == 1
     assert cause in capsys.readouterr().err.splitlines()[-1]
     assert not cohort.out.exists()
+
+
+@pytest.mark.parametrize("address", ["nonsense://", "tls://127.0.0.1:0"])
+def test_a_client_that_could_not_start_leaves_no_thread(cohort, address):
+    cohort.add("a")
+    threads = set(threading.enumerate())
+    assert main(cohort.arguments("--scheduler", address)) == 1
+    assert "IO loop" not in {thread.name for thread in set(threading.enumerate()) - threads}

@@ -49,11 +49,13 @@ def connect(scheduler: str | None, workers: int) -> Iterator["Client"]:
             # Ctrl-C waits for this thread, since Dask cannot close a cluster that has half started.
             with ThreadPoolExecutor(1, initializer=_block_interrupts) as starter:
                 cluster = starter.submit(lambda: stack.enter_context(_local_cluster(workers))).result()
+        # A client that fails to start must be closed too, or its finalizer can deadlock the next one's start.
+        client = Client.__new__(Client)
+        stack.callback(client.close)
         try:
-            client = Client(scheduler or cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+            Client.__init__(client, scheduler or cluster, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {scheduler!r}: {error}") from None
-        stack.callback(client.close)
         yield client
 
 
