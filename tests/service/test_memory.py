@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="relies on how L
 UNDER_A_CAP = """
 import resource
 import nibabel, numpy as np, psutil
-import dmcseg, dmcseg.plaque
+import dmcseg, dmcseg.plaque.pipeline
 
 
 def images(shape, count=1):
