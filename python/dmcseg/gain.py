@@ -1,6 +1,6 @@
 """The gain per contrast that lays an image's voxels over classes fitted to another image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ SAMPLE = 2000
 ROUNDS = 8
 STARTS = 4
 """The image's middle is tried on this many of the largest classes, since tissue shares differ."""
+LEEWAY = 0.05
+"""Between subjects and scans a tissue's signal varies by about this share, however narrow its class is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,10 @@ def fit_gain(features: Features, classes: Gaussians, control: Control) -> Fit:
     shares = classes.weights / classes.weights.sum()
     # Root mean squares need no true zero, and stay positive.
     power = np.einsum("k,kp->p", shares, classes.means**2 + np.einsum("kpp->kp", classes.covariances))
+    # In an image with a large offset, a share of the signal would swamp the differences between tissues.
+    spread = np.sqrt(shares @ (classes.means - shares @ classes.means) ** 2)
+    leeway = np.minimum(LEEWAY * np.abs(classes.means), 0.3 * spread)
+    classes = replace(classes, covariances=classes.covariances + leeway[:, None] ** 2 * np.eye(len(values)))
     size = np.sort(np.abs(values), axis=1)
     trimmed = size.clip(max=size[:, [-1 - len(size.T) // 200]])
     starts = [np.sqrt(power / ((trimmed**2).mean(axis=1) + 1e-12)), np.ones(len(values))]

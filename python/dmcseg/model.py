@@ -23,10 +23,14 @@ from .settings import Settings
 FORMAT, VERSION = "dmcseg-model", 1
 MAX_BYTES = 1 << 25
 
-UNEXPLAINED, NOTED = 0.2, 0.01
-"""A model is refused if it leaves this much more of an image unexplained than of its own, or else noted."""
+NOTED = 0.01
+"""A note tells of this share of voxels that no class explains."""
+UNEXPLAINED = 0.2
+"""A model is refused if it leaves this much more of an image unexplained than of its own ..."""
+MOVED = 0.05
+"""... or this much while classes as large are missing, as when two contrasts are swapped ..."""
 OVERLAP = 0.4
-"""... and if the classes' shares have less than this in common: some gain lays any blob on one class."""
+"""... or if the classes' shares have less than this in common: some gain lays any blob on one class."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -88,7 +92,8 @@ class Model:
         remedy = (
             "check that the contrasts, their names and the mask are like the model's, or segment without it"
         )
-        if unexplained > UNEXPLAINED:
+        missing = (self._shares - 4 * fit.shares).clip(min=0).sum()
+        if unexplained > UNEXPLAINED or min(unexplained, missing) > MOVED:
             raise InputError(
                 f"the model does not fit these images: {1 - fit.shares.sum():.0%} of the voxels "
                 f"match none of its classes; {remedy}"

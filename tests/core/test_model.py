@@ -83,3 +83,15 @@ def test_a_cut_or_missing_file_is_refused(model, tmp_path):
         Model.from_json(model.to_json()[:200])
     with pytest.raises(InputError, match=r"none\.json"):
         Model.load(tmp_path / "none.json")
+
+
+def test_tissue_levels_may_vary_a_little_but_contrasts_may_not_be_swapped():
+    first, other = (dmcseg.phantom.carotid(seed, shape=(128, 128), snr=25, variation=0.04) for seed in (0, 1))
+    fitted = dmcseg.segment(first.study)
+    tissue_of = np.array(
+        [np.bincount(first.truth[fitted.labels == k], minlength=1).argmax() for k in range(99)]
+    )
+    assert (tissue_of[dmcseg.segment(other.study, model=fitted.model).labels] == other.truth).mean() > 0.95
+    swapped = other.contrasts | {"T1W": other.contrasts["TOF"], "TOF": other.contrasts["T1W"]}
+    with pytest.raises(InputError, match="does not fit"):
+        dmcseg.segment(swapped, model=fitted.model)
