@@ -101,7 +101,7 @@ def _label_by_seeds(
 
 def _with_own_covariances(found: Partition) -> Classes:
     """Borders between seeds are coarse, so each class is fitted once more, to the voxels that it wins."""
-    again = found.relabeled(found.won_by(found.classes.blended()) * (found.labels > 0))
+    again = found.refitted()
     return Classes((again if len(again) == len(found) else found).classes.blended())
 
 

@@ -79,6 +79,8 @@ def segment(
     control.report("labeling voxels", 0.7)
     keep_all = n_classes is not None if model is None else model.keeps_classes
     labeling = (label_by_size if model is None else label)(features, classes, settings, keep_all, control)
+    if keep_all and values is None and labeling.counts.min() == 1:
+        found.append("A class holds a single voxel: the images show fewer classes than were asked for.")
     labels = np.zeros(study.shape, np.uint8)
     for slab in region.grid.slabs(control):
         as_volume(labels)[region.grid.box][slab] = region.grid.unpadded(labeling.labels)[slab]

@@ -85,6 +85,10 @@ class Partition:
         """The label that `classes` would give each voxel."""
         return classes.classify(self.sample.values, self.control)[0]
 
+    def refitted(self) -> "Partition":
+        """Each class takes the voxels that it would win in the end. One that wins none is gone."""
+        return self.relabeled(self.won_by(self.classes.blended()) * (self.labels > 0))
+
     def totals(self, values: NDArray) -> NDArray:
         """Per class, the weighted sum of a value for each voxel."""
         return np.bincount(self.labels, self.sample.weights * values, len(self) + 1)[1:]

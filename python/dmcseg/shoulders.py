@@ -48,7 +48,9 @@ class Judge:
         if self.valley.rim:
             found = without_shell(found)
         if n_classes is not None:
-            return _split_up_to(self._merge(found, n_classes, forced=True), n_classes)
+            # A class that cannot hold its voxels against the others must not take one of the places.
+            found = self._merge(found, n_classes, forced=True).refitted().refitted()
+            return _split_up_to(found, n_classes)
         if self.valley.shoulders and is_noise(self.features, found):
             return found.relabeled(found.labels.clip(max=1))
         return found

@@ -76,14 +76,11 @@ def test_lesions_are_stable_under_noise_and_seeds(labeled):
 
 
 def test_small_specimens_give_few_classes(labeled):
-    counts = []
-    for study, _ in labeled("lesion"):
+    for study, truth in labeled("lesion"):
         z = np.abs(study.mask.sum(axis=(1, 2)) - 2000).argmin()
-        counts.append(
-            dmcseg.segment({n: image[z] for n, image in study.contrasts.items()}, study.mask[z]).n_classes
-        )
-    assert min(counts) >= 2
-    assert max(counts) <= 7
+        found = dmcseg.segment({name: image[z] for name, image in study.contrasts.items()}, study.mask[z])
+        tissues = len(np.unique(truth[z][study.mask[z]]))
+        assert min(tissues, 2) <= found.n_classes <= 2 * tissues
 
 
 @pytest.mark.parametrize("name", ["plaque-invivo", "lesion"])
