@@ -103,9 +103,30 @@ def test_one_slice_along_the_artery_is_refused():
 def test_two_branches_and_an_occluded_slice():
     lumen, vessel = (np.concatenate([mask, mask], axis=2) for mask in tube())
     lumen[0] = False
-    closed, forked = run(lumen, vessel, (2.0, 0.3, 0.2)).slices[:2]
+    analysis = run(lumen, vessel, (2.0, 0.3, 0.2))
+    closed, forked = analysis.slices[:2]
+    assert "empty on 1 of the slices" in str(analysis.notes)
     assert (closed["normalized_wall_index"], closed["max_wall_thickness_mm"]) == (1, None)
     assert forked["mean_wall_thickness_mm"] == pytest.approx(3.0, rel=0.015)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
+def test_lumen_past_the_wall_or_in_another_branch_is_not_measured(order):
+    spacing = np.take((2.0, 0.3, 0.2), order)
+    lumen, vessel = (np.concatenate([mask, mask], axis=2) for mask in tube())
+    vessel[[0, -1]] = vessel[..., :110] = False
+    whole, trimmed = (
+        run(mask.transpose(order), vessel.transpose(order), spacing) for mask in (lumen, lumen & vessel)
+    )
+    assert (whole.artery, whole.slices) == (trimmed.artery, trimmed.slices)
+    assert np.array_equal(whole.lumen, trimmed.lumen)
+    assert f"{np.sum(lumen & ~vessel):,} voxels of the lumen mask" in str(whole.notes)
+
+
+def test_swapped_masks_are_refused_when_the_wall_is_a_ring():
+    lumen, vessel = tube()
+    with pytest.raises(InputError, match="swapped"):
+        run(vessel & ~lumen, lumen, (2.0, 0.3, 0.2))
 
 
 def test_no_spacing_means_no_millimeters():

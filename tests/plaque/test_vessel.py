@@ -13,7 +13,8 @@ from dmcseg.plaque.vessel import RIM_MM, Vessel
 def test_shrinking_is_erosion_by_a_disk(pixel, shape):
     mask = np.random.default_rng(0).random(shape) > 0.02
     mask[0, 0, 0] = False
-    vessel = Vessel.locate(Study.from_arrays({"a": mask * 1.0}, spacing=(2, *pixel)), mask & False, mask)
+    study = Study.from_arrays({"a": mask * 1.0}, spacing=(2, *pixel))
+    vessel = Vessel.locate(study, mask & False, mask, Control())
     rows, columns = np.ogrid[-4:5, -4:5]
     disk = np.hypot(rows * pixel[0], columns * pixel[1]) <= RIM_MM
     assert np.array_equal(vessel.shrink(mask), ndimage.binary_erosion(mask, disk[None], border_value=1))

@@ -30,7 +30,7 @@ class Analysis:
     legend: dict[int, str]
     """Every tissue that was looked for, found or not."""
     lumen: NDArray[np.bool_] = field(repr=False)
-    """Empty for a specimen given without one."""
+    """Only where it has a wall. Empty for a specimen given without one."""
     wall: NDArray[np.bool_] = field(repr=False)
     """The wall or the specimen, without the lumen."""
     naming: str

@@ -95,7 +95,7 @@ def analyze(
             study, around=lumen | wall, fixed=fixed, control=Part(control, (0, 0.4))
         )
     study = dataclasses.replace(study, mask=wall, notes=(*study.notes, *notes))
-    vessel = Vessel.locate(study, lumen, wall)
+    vessel = Vessel.locate(study, lumen, wall, control)
     result = segment(
         study,
         settings=settings,
@@ -123,7 +123,7 @@ def analyze(
         result=result,
         tissues=vessel.restore(tissues),
         legend=legend,
-        lumen=lumen,
+        lumen=vessel.restore(vessel.lumen),
         wall=wall,
         naming="built-in rules" if built_in else found.method,
         class_names=class_names,
@@ -134,5 +134,10 @@ def analyze(
         slices=tuple(slices),
         composition=tuple(composition),
         artery=artery,
-        notes=(*result.notes, *found.notes, *naming.classless(composition, class_names), *vessel.notes()),
+        notes=(
+            *result.notes,
+            *found.notes,
+            *naming.classless(composition, class_names),
+            *vessel.notes(lumen),
+        ),
     )

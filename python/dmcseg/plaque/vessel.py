@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from ..control import Control
 from ..errors import InputError
+from ..region import as_volume
 from ..study import Study
 
 RIM_MM = 0.5
@@ -33,18 +34,21 @@ class Vessel:
     wall: NDArray[np.bool_]
 
     @classmethod
-    def locate(cls, study: Study, lumen: NDArray, wall: NDArray) -> "Vessel":
-        """`lumen` and `wall` do not overlap."""
-        spans = _spans(_volume(lumen | wall))
+    def locate(cls, study: Study, lumen: NDArray, wall: NDArray, control: Control) -> "Vessel":
+        """`lumen` and `wall` do not overlap. Lumen that has no wall in its cross-section is left out."""
+        spans = _spans(as_volume(lumen | wall))
         box = _box(spans)
-        axis = _find_axis(_volume(lumen)[box], _volume(wall)[box], _steps(study))
+        axis = _find_axis(as_volume(lumen)[box], as_volume(wall)[box], _steps(study))
+        lumen = lumen.copy()
+        _trim_lumen(*(np.moveaxis(as_volume(mask)[box], axis, 0) for mask in (lumen, wall)), control)
+        spans = _spans(as_volume(lumen | wall)[box]) + spans[:, :1]
         # A pixel of margin lets `shrink` tell the wall's edge from the image's.
         return cls._cut(study, axis, spans[_order(axis)] + np.outer((0, 1, 1), (-1, 1)), lumen, wall)
 
     @classmethod
     def _cut(cls, study: Study, axis: int, spans: NDArray, lumen: NDArray, wall: NDArray) -> "Vessel":
         box = _box(spans)
-        lumen, wall = (np.moveaxis(_volume(mask), axis, 0)[box].copy() for mask in (lumen, wall))
+        lumen, wall = (np.moveaxis(as_volume(mask), axis, 0)[box].copy() for mask in (lumen, wall))
         return cls(study, axis, box, lumen, wall)
 
     def with_surroundings(self, include: NDArray | None) -> "Vessel":
@@ -54,12 +58,12 @@ class Vessel:
         margins = (0, *(math.ceil(SURROUNDINGS * diameter * scale) - 1 for scale in (aspect, 1 / aspect)))
         spans = np.array([(span.start, span.stop - 1) for span in self.box]) + np.outer(margins, (-1, 1))
         if include is not None:
-            spans = np.hstack([spans, _spans(_volume(include))[_order(self.axis)]])
+            spans = np.hstack([spans, _spans(as_volume(include))[_order(self.axis)]])
         return self._cut(self.study, self.axis, spans, self.restore(self.lumen), self.restore(self.wall))
 
     def crop(self, image: NDArray) -> NDArray:
         """A view of an image on the study's grid."""
-        return np.moveaxis(_volume(image), self.axis, 0)[self.box]
+        return np.moveaxis(as_volume(image), self.axis, 0)[self.box]
 
     def restore(self, cropped: NDArray) -> NDArray:
         image = np.zeros(self.study.shape, cropped.dtype)
@@ -112,8 +116,13 @@ class Vessel:
             if np.count_nonzero(layer) > 0.1 * np.count_nonzero(self.lining)
         ] or [self.wall]
 
-    def notes(self) -> list[str]:
+    def notes(self, given_lumen: NDArray) -> list[str]:
         notes = []
+        if stray := np.count_nonzero(given_lumen) - np.count_nonzero(self.lumen):
+            notes.append(f"{stray:,} voxels of the lumen mask have no wall around them and were left out.")
+        closed = np.count_nonzero(self.wall.any(axis=(1, 2)) & ~self.lumen.any(axis=(1, 2)))
+        if closed and self.lumen.any():
+            notes.append(f"The lumen mask is empty on {closed} of the slices, which count as occluded.")
         if self.axis:
             index = ("slice", "row", "column")[self.axis]
             notes.append(
@@ -156,14 +165,24 @@ def _find_axis(lumen: NDArray, wall: NDArray, steps: NDArray) -> int:
     sides = lumen.astype(np.int8) - wall
     areas = np.array([np.count_nonzero(abs(np.diff(sides, axis=axis)) == 2) for axis in range(3)]) / steps
     if not areas.any():
-        raise InputError("the lumen mask touches the wall mask nowhere; give the masks of one artery")
+        raise InputError(
+            "the lumen mask touches the wall mask nowhere; give the masks of one artery, with no gap between"
+        )
     if len(lumen) == 1 and areas[1:].max() > 4 * areas[1:].min() and ndimage.label(wall)[1] > 1:
         raise InputError("the only slice runs along the artery; give a slice across it, or a volume")
     return int(np.argmin(areas))
 
 
-def _volume(image: NDArray) -> NDArray:
-    return image[None] if image.ndim == 2 else image
+def _trim_lumen(lumen: NDArray, wall: NDArray, control: Control) -> None:
+    """A lumen mask often runs on past the outlined wall, or into a branch, which would dilute the index."""
+    widest = np.count_nonzero(wall, axis=(1, 2)).argmax()
+    if ndimage.binary_fill_holes(lumen[widest])[wall[widest]].all():
+        raise InputError("the lumen mask surrounds the wall mask; check that they are not swapped")
+    for inner, outer in zip(lumen, wall, strict=True):
+        control.check()
+        if ndimage.label(inner | outer)[1] > 1 or not outer.any():
+            vessels, _ = ndimage.label(ndimage.binary_fill_holes(inner | outer))
+            inner &= np.isin(vessels, vessels[outer])
 
 
 def _steps(study: Study) -> NDArray:
