@@ -212,12 +212,20 @@ def test_a_specimen_needs_no_other_mask_and_gets_no_built_in_names(phantom):
     assert analysis.slices[0]["lumen_area_mm2"] is None
 
 
-def test_wall_that_a_contrast_does_not_cover_is_unclassified(phantom):
-    partial = phantom.contrasts["TOF"].copy()
-    partial[:2] = np.nan
-    analysis = run(phantom, phantom.contrasts | {"TOF": partial})
+@pytest.mark.parametrize(("fill", "dtype"), [(np.nan, np.float32), (0, np.uint16)])
+@pytest.mark.parametrize("register", [False, True])
+def test_wall_that_a_contrast_does_not_cover_is_unclassified(phantom, fill, dtype, register):
+    partial = phantom.contrasts["TOF"].astype(dtype)
+    partial[:2] = fill
+    analysis = run(phantom, phantom.contrasts | {"TOF": partial}, register=register)
     assert np.array_equal(region(analysis, "unclassified")[:2], phantom.wall[:2])
     assert region(analysis, "necrotic_core")[2:][phantom.region("necrotic_core")[2:]].mean() > 0.75
+
+
+def test_a_calcification_with_no_signal_at_all_is_no_padding(phantom):
+    dark = phantom.region("calcification", "lumen")
+    analysis = run(phantom, {name: image * ~dark for name, image in phantom.contrasts.items()})
+    assert dice(analysis, phantom, "calcification") > 0.9
 
 
 def test_an_analysis_pickles(analysis):

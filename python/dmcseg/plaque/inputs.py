@@ -1,11 +1,13 @@
 """Checks and loads what `analyze` is given."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from .. import io
 from ..control import Control
@@ -43,6 +45,30 @@ def load_masks(
     if muscle is not None and not muscle.any():
         raise InputError("the muscle mask lies wholly within the artery; draw it in a muscle nearby")
     return lumen, wall, muscle
+
+
+def without_padding(study: Study, lumen: NDArray, wall: NDArray, notes: list[str], control: Control) -> Study:
+    """Zeros that run from outside through the wall into the lumen were never scanned, and become NaN.
+
+    Other tools fill a short TOF slab up to the common grid that way, and it would pass for calcium.
+    """
+    contrasts = dict(study.contrasts)
+    for name, image in study.contrasts.items():
+        control.check()
+        if not lumen.any() or np.count_nonzero(image[wall]) in (0, np.count_nonzero(wall)):
+            continue
+        (tight,) = ndimage.find_objects(wall.view(np.uint8))
+        box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in tight)
+        control.check()
+        blanks, _ = ndimage.label(image[box] == 0)
+        control.check()
+        crossing = blanks[wall[box] & (blanks > 0)]
+        for side in (lumen[box], ~(lumen[box] | wall[box])):
+            crossing = crossing[np.isin(crossing, blanks[side])]
+        if len(crossing):
+            contrasts[name] = np.where(image == 0, np.float32("nan"), image)
+            notes.append(f"Contrast {name!r} is zero across part of the artery, which counts as not scanned.")
+    return replace(study, contrasts=contrasts)
 
 
 def load_examples(study: Study, notes: list[str], control: Control, examples: Any) -> dict[str, NDArray]:

@@ -90,6 +90,7 @@ def analyze(
         study, notes, control, lumen=lumen, wall=wall, specimen=specimen, muscle=muscle
     )
     regions = None if examples is None else inputs.load_examples(study, notes, control, examples)
+    study = inputs.without_padding(study, lumen, wall, notes, control)
     if register:
         study = registration.register(
             study, around=lumen | wall, fixed=fixed, control=Part(control, (0, 0.4))
