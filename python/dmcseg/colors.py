@@ -5,6 +5,8 @@ import itertools
 import zlib
 from collections.abc import Iterable, Mapping
 
+from .tables import plain_name
+
 Color = tuple[int, int, int]
 
 # Okabe and Ito's palette for color-blind readers.
@@ -47,6 +49,7 @@ def class_color(label: int) -> Color:
 
 def tissue_color(name: str) -> Color:
     """The color of a tissue, which depends on its name alone. An added tissue never gets a built-in's."""
+    name = plain_name(name)
     return _TISSUES.get(name) or _SPARE[zlib.crc32(name.encode(errors="replace")) % len(_SPARE)]
 
 

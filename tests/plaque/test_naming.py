@@ -170,6 +170,11 @@ def test_a_subset_says_what_it_cannot_tell_apart(phantom, contrasts, found, miss
     assert [name for name in TISSUES if f"{name} cannot be told apart" in str(analysis.notes)] == missed
 
 
+def test_a_contrast_that_the_rules_cannot_read_is_noted(phantom):
+    renamed = {name.replace("T1W", "series 7"): image for name, image in phantom.contrasts.items()}
+    assert "do not read 'series 7'" in str(run(phantom, renamed).notes)
+
+
 def test_motion_is_corrected():
     phantom = carotid(0, motion={"T2W": (1.2, -1.0), "TOF": (-1.0, 1.4)})
     analysis = run(phantom, register=True)
@@ -252,6 +257,7 @@ def test_bad_input_names_its_cause(phantom):
         "only one of them": {"names": {1: "fibrous"}, "examples": {"fibrous": wall}},
         "class 99": {"names": {99: "fibrous"}},
         "class number": {"names": {"fibrous": 1}},
+        "spell them alike": {"names": {1: "Foam cells", 2: "foam-cells"}},
         "name of a region": {"names": {1: "lumen"}},
         "no voxel in the wall": {"examples": {"fibrous": lumen}},
         "path of a TOML file": {"rules": []},

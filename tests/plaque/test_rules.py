@@ -29,6 +29,7 @@ def test_the_usual_reading(levels, name):
 
 def test_spellings():
     assert {standard_contrast(n) for n in ("t1", "T1w", "T1-weighted", "3D_T1W_TSE", "T1WI")} == {"T1W"}
+    assert {standard_contrast(n) for n in ("t1_tse_fs_tra", "T1 SPACE", "T1w-pre")} == {"T1W"}
     assert {standard_contrast(n) for n in ("PD", "pdw", "proton density")} == {"PDW"}
     assert {standard_contrast(n) for n in ("tof", "TOF-MRA", "time of flight")} == {"TOF"}
     assert not {standard_contrast(n) for n in ("T1c", "T1_post", "CE-T1W", "T2*", "T2map")} & set(CONTRASTS)

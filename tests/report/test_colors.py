@@ -50,3 +50,8 @@ def test_added_tissues_share_no_color():
     colors = tissue_colors(legend)
     assert len(set(colors.values())) == len(legend)
     assert list(colors.values())[40:] == [tissue_color(name) for name in BUILT_IN]
+
+
+def test_a_tissue_keeps_its_color_as_verify_spells_it():
+    assert tissue_color("Speckled calcium") == tissue_color("speckled_calcium")
+    assert tissue_color("foam cells") == tissue_color("foam_cells")

@@ -92,6 +92,8 @@ def by_rules(
 ) -> Names:
     """`contrasts` gives the study's name for each standard name."""
     labels, notes, reference = vessel.crop(result.labels), rules.blind_spots(contrasts), None
+    if unread := [name for name in result.names if name not in contrasts.values()]:
+        notes.append(f"The rules do not read {', '.join(map(repr, unread))}, so only the clustering did.")
     if rules.needs_muscle:
         reference = "automatic" if muscle is None else "mask"
         images = {standard: result.study.contrasts[name] for standard, name in contrasts.items()}

@@ -107,7 +107,7 @@ def standard_contrast(name: str) -> str:
     plain = (
         re.sub(r"[\s_.-]+", "", name).upper().replace("PROTONDENSITY", "PD").replace("TIMEOFFLIGHT", "TOF")
     )
-    extras = "(?:[23]D|TSE|FSE|BB|DIR|FS|MRA)*"
+    extras = "(?:[23]D|TSE|FSE|SPACE|VISTA|CUBE|BB|DIR|FS|MRA|TRA|AX|COR|SAG|PRE)*"
     match = re.fullmatch(f"{extras}(?:(T1|T2|PD)(?:W|WI|WEIGHTED)?|(TOF)){extras}", plain)
     return name.strip().upper() if match is None else match[2] or f"{match[1]}W"
 

@@ -1,9 +1,9 @@
 """The built-in tissue names and their codes in a label image."""
 
-import re
 from collections.abc import Iterable
 
 from ..errors import InputError
+from ..tables import plain_name
 
 LUMEN = "lumen"
 UNCLASSIFIED = "unclassified"
@@ -25,9 +25,9 @@ STANDARD_CODES = {
 def tissue_name(given: object) -> str:
     """A name for wall tissue. "Necrotic core" is the built-in necrotic_core; other names stay as typed."""
     name = given.replace("\N{NO-BREAK SPACE}", " ").strip() if isinstance(given, str) else ""
-    if not (name and name.isprintable()):
+    plain = plain_name(name)
+    if not (plain and name.isprintable()):
         raise InputError(f"a tissue's name must be one line of text, not {given!r}")
-    plain = re.sub(r"[\s_-]+", "_", name.lower())
     if plain in (LUMEN, "wall", "vessel", "muscle"):
         raise InputError(f"{given!r} is the name of a region, not of a tissue in the wall; choose another")
     return plain if plain in BUILT_IN else name
@@ -38,5 +38,9 @@ def make_legend(names: Iterable[str]) -> dict[int, str]:
     wanted = {*names, UNCLASSIFIED}
     if len(wanted) > MAX_NAMES:
         raise InputError(f"there are {len(wanted)} tissue names and the limit is {MAX_NAMES}")
+    spellings: dict[str, str] = {}
+    for name in sorted(wanted):
+        if (other := spellings.setdefault(plain_name(name), name)) != name:
+            raise InputError(f"{other!r} and {name!r} are one tissue; spell them alike")
     order = (*BUILT_IN, *sorted(wanted.difference(BUILT_IN)))
     return {code: name for code, name in enumerate(order, 1) if name in wanted}
