@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from sklearn.metrics import cohen_kappa_score
 
-from dmcseg import InputError, Timeout
+from dmcseg import InputError, Timeout, segment
 from dmcseg.cli import main
 from dmcseg.experiments import Section, verify
 from dmcseg.experiments.sections import parse_names
@@ -151,7 +151,8 @@ def test_a_tissue_that_the_result_cannot_have_is_noted():
     found = verify(ring(), ring(), names=NAMES | {4: "Foam cells"}, class_names=NAMES)
     assert found.scores["foam_cells"].misdetection_percent == 100
     assert found.scores["calcification"].false_detections == 1
-    assert "no tissue called 'foam_cells'" in found.notes[0]
+    assert "No reference has a label for 'calcification'" in found.notes[0]
+    assert "no tissue called 'foam_cells'" in found.notes[1]
 
 
 def test_the_command_pools_a_table_of_two_specimens(tmp_path, capsys):
@@ -206,6 +207,8 @@ def test_a_plaque_analysis_agrees_with_its_phantom_in_memory_and_on_disk(tmp_pat
         ({"offset_mm": 2}, {}, "needs the bifurcation"),
         ({"offset_mm": 2, "bifurcation": 0}, {}, "distance between the result's slices is unknown"),
         ({"slice": 0, "angle": np.nan}, {}, "angle must be a finite number"),
+        ({"slice": 0, "mirror": "no"}, {}, "mirror must be True or False"),
+        ({"slice": 0}, dict.fromkeys(BOTH, dict.fromkeys(NAMES, "unclassified")), "nothing to score"),
         ({"slice": 0, "center": (500, 3)}, {}, "outside the reference"),
         ({"slice": 0, "reference": 0 * ring()}, {}, "the reference has no labels"),
         ({"slice": 0, "reference": ring() / 3}, {}, "whole numbers"),
@@ -238,6 +241,15 @@ def test_a_bad_table_names_its_line(tmp_path, text, message):
     (tmp_path / "sections.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         verify(ring(), sections=tmp_path / "sections.csv", **BOTH)
+
+
+def test_saving_a_result_does_not_make_up_the_distance_between_its_slices(tmp_path):
+    section = Section(reference=ring(), offset_mm=2, bifurcation=0)
+    segment(np.stack([ring()] * 3)).save(tmp_path / "unknown", report=False)
+    with pytest.raises(InputError, match="distance between the result's slices is unknown"):
+        verify(tmp_path / "unknown", sections=[section], **BOTH)
+    segment(np.stack([ring()] * 3), spacing=(2, 1, 1)).save(tmp_path / "known", report=False)
+    assert verify(tmp_path / "known", sections=[section], **BOTH).sections[0]["slice"] == 1
 
 
 def test_names_as_people_type_them():

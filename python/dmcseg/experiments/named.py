@@ -72,9 +72,10 @@ def read_result(result: Any, class_names: Mapping[int, str] | None, control: Con
         found = Named(result.tissues, checked_names("the legend", result.legend), result.study, result.axis)
     elif is_folder and Path(result, "plaque.json").exists():
         found = _read_analysis(Path(result), control)
+    elif is_folder:
+        return _with_class_names(_read_saved(Path(result), "labels.nii.gz", control), class_names)
     else:
-        source = Path(result, "labels.nii.gz") if is_folder else result
-        return _with_class_names(read_labels(source, "the result", control), class_names)
+        return _with_class_names(read_labels(result, "the result", control), class_names)
     if class_names is not None:
         raise InputError("a plaque analysis has named its classes already; leave the class names out")
     return found
@@ -87,8 +88,16 @@ def _read_analysis(path: Path, control: Control) -> Named:
             raise InputError(f"its format {summary['format_version']} is too new; update dmcseg")
         names = checked_names("its legend", {int(code): name for code, name in summary["legend"].items()})
         axis = (0, 1, 2).index(summary["axis"])
-    saved = read_labels(path / "tissues.nii.gz", "the result", control)
-    return Named(saved.labels, names, saved.grid, axis)
+    return replace(_read_saved(path, "tissues.nii.gz", control), names=names, axis=axis)
+
+
+def _read_saved(folder: Path, name: str, control: Control) -> Named:
+    """A NIfTI file always has a spacing. Only the summary beside it knows if that is a stand-in."""
+    saved, summary = read_labels(folder / name, "the result", control), folder / "summary.json"
+    with reading(str(summary)):
+        if summary.exists() and json.loads(summary.read_text(encoding="utf-8"))["voxel_mm3"] is None:
+            return replace(saved, grid=replace(saved.grid, calibrated=(False, False, False)))
+    return saved
 
 
 def _with_class_names(found: Named, class_names: Mapping[int, str] | None) -> Named:

@@ -49,6 +49,8 @@ class Section:
         center = () if self.center is None else self.center
         if self.center is not None and not (hasattr(center, "__len__") and len(center) == 2):
             raise InputError(f"center must be (row, column), not {center!r}")
+        if self.mirror not in (True, False):
+            raise InputError(f"mirror must be True or False, not {self.mirror!r}")
         check_number("angle", self.angle)
         for name, value in (("offset_mm", self.offset_mm), *(("center", each) for each in center)):
             if value is not None:

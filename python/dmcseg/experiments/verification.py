@@ -142,6 +142,8 @@ def verify(
         shares.append((row, pair.reference.shares(theirs), pair.found.shares(ours)))
 
     tissues = [name for name in in_results | in_references if name not in (LUMEN, UNCLASSIFIED, BACKGROUND)]
+    if not tissues:
+        raise InputError("neither side names a tissue of the wall, so there is nothing to score; name some")
     sector_rows = tuple(row for section in shares for row in _sector_rows(*section, tissues))
     scores = {}
     for index, name in enumerate(tissues):
@@ -151,6 +153,8 @@ def verify(
         scores[name] = Score.of(given, found, overlap[name], pixels[name])
         if name not in in_results:
             notes.append(f"The result has no tissue called {name!r}; it has {', '.join(in_results)}.")
+        elif name not in in_references and found.any():
+            notes.append(f"No reference has a label for {name!r}, so all its detections count as false.")
     return Verification(
         scores=scores,
         sections=tuple(section_rows),
