@@ -216,3 +216,9 @@ def test_long_work_shows_a_bar_on_a_terminal(monkeypatch):
             progress("listing", 0.5)
         os.set_blocking(screen, False)
         assert b"listing" in shown.read(4096)
+
+
+def test_run_as_a_module_it_has_the_same_exit_status():
+    done = subprocess.run([sys.executable, "-m", "dmcseg", "series", "nowhere"], capture_output=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith(b"error: there is no folder")
