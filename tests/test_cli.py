@@ -222,3 +222,47 @@ def test_run_as_a_module_it_has_the_same_exit_status():
     done = subprocess.run([sys.executable, "-m", "dmcseg", "series", "nowhere"], capture_output=True)
     assert done.returncode == 1
     assert done.stderr.startswith(b"error: there is no folder")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("segment t1.nii.gz --mask out/labels.nii.gz#1 -o out", "its own input 'labels.nii.gz'"),
+        ("compare t1.nii.gz L=out/labels.nii.gz -o out", "its own input 'labels.nii.gz'"),
+        ("segment t1.nii.gz --mask labels.nii.gz -o .", "its own input 'labels.nii.gz'"),
+        ("verify out labels.nii.gz --names 1=a,2=b,3=c --class-names 1=a -o out", "holds a segmentation"),
+    ],
+)
+def test_overwriting_spares_the_inputs(tmp_path, capsys, line, cause):
+    segment(*PAIR, "--no-report")
+    save_nifti(tmp_path / "labels.nii.gz", TRUTH)
+    before = contents(tmp_path)
+    assert main([*line.split(), "--overwrite"]) == 1
+    assert cause in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+def test_a_result_within_the_export_can_be_overwritten(tmp_path):
+    save_dicom(tmp_path / "export", classic(T1))
+    for _ in range(2):
+        segment("--from", "export", "a", "--no-report", "--overwrite", out="export/out")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["segment t1.nii.gz -o out --mask t1.nii.gz --mask=t2.nii.gz", "verify a b --names 1=a --names 2=b"],
+)
+def test_a_second_value_does_not_silently_replace_the_first(capsys, line):
+    assert main(line.split()) == 2
+    assert "more than once" in capsys.readouterr().err
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert main(["segment", "T1=~/t1.nii.gz", "--mask=~/t2.nii.gz", "--output=~/out", "--no-report"]) == 0
+    assert names(tmp_path) == {"t1.nii.gz", "t2.nii.gz", "out"}

@@ -81,7 +81,7 @@ def label_formats(formats: Iterable[str] | None, study: Study) -> list[str]:
     """The formats to write, checked against the study."""
     if formats is None:
         return ["nifti"] if study.dicom is None or not study.placed else ["nifti", "seg"]
-    texts = [formats] if isinstance(formats, str) else formats
+    texts = [formats] if isinstance(formats, str) or not isinstance(formats, Iterable) else formats
     chosen = list(dict.fromkeys(name.strip().lower() for text in texts for name in str(text).split(",")))
     if not chosen or set(chosen) - set(ENDINGS):
         raise InputError(f"the label formats must be among {', '.join(ENDINGS)}, not {', '.join(chosen)!r}")

@@ -186,3 +186,12 @@ def test_a_client_that_could_not_start_leaves_no_thread(cohort, address):
     threads = set(threading.enumerate())
     assert main(cohort.arguments("--scheduler", address)) == 1
     assert "IO loop" not in {thread.name for thread in set(threading.enumerate()) - threads}
+
+
+def test_a_result_beside_its_inputs_spares_them(cohort, run):
+    mask = cohort.add("in-0", mask="in-0/labels.nii.gz") / "labels.nii.gz"
+    sitk.WriteImage(sitk.ReadImage(mask.with_name("mask.nii")), mask)
+    cohort.out, before = cohort.home, mask.read_bytes()
+    assert run("--overwrite") == 1
+    assert "its own input" in cohort.table()["in-0"]["reason"]
+    assert mask.read_bytes() == before

@@ -183,3 +183,11 @@ def test_csv_keeps_formulas_as_text_and_numbers_as_numbers(tmp_path):
 def test_json_is_strict(tmp_path):
     io.write_json(tmp_path / "a.json", {np.uint8(1): np.array([1.5, np.inf])})
     assert json.loads((tmp_path / "a.json").read_text()) == {"1": [1.5, None]}
+
+
+def test_saving_with_the_wrong_types_is_an_input_error(tmp_path):
+    result = dmcseg.segment(tissues()[0])
+    with pytest.raises(dmcseg.InputError, match="must be a path"):
+        result.save(None)
+    with pytest.raises(dmcseg.InputError, match="label formats"):
+        result.save(tmp_path, formats=3)

@@ -89,7 +89,9 @@ def run_study(entry: Entry, folder: Path, options: Options, version: str) -> Out
     try:
         if version != __version__:
             raise InputError(f"its worker has dmcseg {__version__}, not {version}; install the same on all")
-        return _update(entry, folder, options)
+        sources = (*entry.contrasts.values(), *entry.masks.values())
+        with io.sparing(source for source in sources if isinstance(source, Path)):
+            return _update(entry, folder, options)
     except Exception as error:
         logger.debug("a study failed", exc_info=True)
         return Outcome.of_error(entry, error)

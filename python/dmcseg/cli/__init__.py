@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from ..errors import Error
+from .command import Command
 
 COMMANDS = ("segment", "series", "plaque", "demo", "compare", "verify", "batch")
 """Each is the function of that name in the module of that name."""
@@ -24,7 +25,7 @@ def main(args: Sequence[str] | None = None) -> int:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_dmcseg)
     for name in [args[0]] if args[0] in COMMANDS else COMMANDS:
-        app.command(name)(getattr(import_module(f".{name}", __name__), name))
+        app.command(name, cls=Command)(getattr(import_module(f".{name}", __name__), name))
     try:
         return app(args, prog_name="dmcseg", standalone_mode=False) or 0
     except Error as error:

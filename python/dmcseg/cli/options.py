@@ -72,8 +72,7 @@ def named_sources(arguments: list[str]) -> dict[str, str]:
             raise InputError(f"{argument!r} is not NAME=SOURCE, as in T1W=t1.nii.gz")
         if name in sources:
             raise InputError(f"two contrasts are called {name!r}; rename one")
-        # Not every shell expands a tilde after the equals sign.
-        sources[name] = os.path.expanduser(source)  # noqa: PTH111, as Path would rewrite a description
+        sources[name] = source
     return sources
 
 

@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from ..control import Control, Progress
-from .folder import check_output, staged_file, staged_folder
+from .folder import check_output, sparing, staged_file, staged_folder
 from .images import Segment, check_seg_source, write_image, write_labels, write_seg
 from .loading import load
 from .masks import load_labels, load_mask
@@ -26,6 +26,7 @@ __all__ = [
     "load_labels",
     "load_mask",
     "read_volume",
+    "sparing",
     "staged_file",
     "staged_folder",
     "write_csv",

@@ -6,19 +6,34 @@ import re
 import shutil
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from ..errors import InputError
+from .sources import split_segment
 from .text import write_json
 
 RECORD = ".dmcseg.json"
 """Lists the files of the result in a folder, which is how they are told from the user's."""
+_INPUTS: ContextVar[tuple[Path, ...]] = ContextVar("inputs", default=())
+
+
+@contextmanager
+def sparing(sources: Iterable[str | os.PathLike]) -> Iterator[None]:
+    """Within this block, a result that would remove one of these files or folders is refused."""
+    token = _INPUTS.set(tuple(Path(os.path.realpath(split_segment(each)[0])) for each in sources))
+    try:
+        yield
+    finally:
+        _INPUTS.reset(token)
 
 
 def check_output(folder: str | os.PathLike, overwrite: bool = False) -> None:
     """Refuse a folder that cannot take a result. Call this before long work."""
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError(f"the output folder must be a path, not {type(folder).__name__}")
     with _writing(folder):
         path = Path(folder).resolve()
         nearest = next(each for each in (path, *path.parents) if each.exists())
@@ -26,7 +41,9 @@ def check_output(folder: str | os.PathLike, overwrite: bool = False) -> None:
             raise InputError(f"cannot write to {str(folder)!r}: {nearest.name!r} is a file, not a folder")
         if not os.access(nearest, os.W_OK):
             raise InputError(f"cannot write to {str(folder)!r}: permission denied; choose another folder")
-        if _recorded(path) and not overwrite:
+        old = _recorded(path)
+        _check_spared(path, old)
+        if old and not overwrite:
             raise _taken(folder, "results")
 
 
@@ -43,6 +60,7 @@ def staged_folder(folder: str | os.PathLike, overwrite: bool = False) -> Iterato
             new = sorted(path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file())
             write_json(stage / RECORD, {"format_version": 1, "files": new})
             old = sorted({*_recorded(target), *(name for name in new if os.path.lexists(target / name))})
+            _check_spared(target, old)
             if old and not overwrite:
                 raise _taken(folder, repr(old[0]))
             if not target.exists():
@@ -83,6 +101,14 @@ def _taken(folder: str | os.PathLike, what: str) -> InputError:
         f"{str(folder)!r} already holds {what}; choose another folder, "
         "or overwrite (--overwrite, overwrite=True)"
     )
+
+
+def _check_spared(target: Path, doomed: list[str]) -> None:
+    # A folder around the target, such as a whole export, is not read for the results in it.
+    within = [path for path in _INPUTS.get() if target in path.parents]
+    for name in doomed:
+        if any((target / name).is_relative_to(path) for path in within):
+            raise InputError(f"the result would remove its own input {name!r}; write to another folder")
 
 
 def _tag(target: Path) -> str:
