@@ -9,6 +9,7 @@ import gdcm
 import numpy as np
 import pydicom
 import pytest
+from imagecodecs import jpegxl_encode
 from pydicom import encaps, uid
 from pydicom.fileset import FileSet
 
@@ -326,8 +327,30 @@ def test_frames_that_are_wrapped_plain_or_deflated():
 
 
 def test_an_unknown_encoding_is_named():
-    with pytest.raises(InputError, match=r"cannot be read \(1.2.840.10008.1.2.4.110\); export"):
-        load(wrapped("1.2.840.10008.1.2.4.110"))
+    with pytest.raises(InputError, match=r"cannot be read \(1.2.840.10008.1.2.4.102\); export"):
+        load(wrapped("1.2.840.10008.1.2.4.102"))
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("u1", 8), ("u2", 12), ("u2", 16), ("i2", 12), ("i2", 16)])
+def test_lossless_jpeg_xl(tmp_path, dtype, bits):
+    low = -(2 ** (bits - 1)) if dtype == "i2" else 0
+    values = np.random.default_rng(0).integers(low, low + 2**bits, image().shape).astype(dtype)
+    datasets = classic(values, BitsStored=bits, HighBit=bits - 1)
+    for dataset, pixels in zip(datasets, values.view(f"u{values.itemsize}") & (2**bits - 1), strict=True):
+        dataset.PixelData = encaps.encapsulate([jpegxl_encode(pixels, lossless=True, bitspersample=bits)])
+        dataset.file_meta.TransferSyntaxUID = uid.RLELossless
+    # pydicom cannot write this syntax, so it takes the place of another in the files.
+    for path in save_dicom(tmp_path, datasets).iterdir():
+        head, tail = path.read_bytes().split(b"UI\x14\x001.2.840.10008.1.2.5\0")
+        length = (int.from_bytes(head[140:144], "little") + 4).to_bytes(4, "little")
+        path.write_bytes(head[:140] + length + head[144:] + b"UI\x18\x001.2.840.10008.1.2.4.110\0" + tail)
+    np.testing.assert_array_equal(dmcseg.load({"A": tmp_path}).contrasts["A"], values)
+
+
+def test_jpeg_xl_of_another_size_is_refused():
+    other = jpegxl_encode(image()[0].T.copy(), lossless=True)
+    with pytest.raises(InputError, match="damaged"):
+        load(wrapped("1.2.840.10008.1.2.4.110", lambda _: other))
 
 
 def test_datasets_that_are_read_lazily(tmp_path):

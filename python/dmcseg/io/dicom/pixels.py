@@ -16,7 +16,7 @@ from ...control import Control
 from ...errors import Error, InputError
 from .frames import Frame, Instance
 from .stack import Stack
-from .storage import DEFLATED_FRAMES, PIXEL_KEYWORDS, PLAIN_FRAMES
+from .storage import DEFLATED_FRAMES, JPEG_XL_LOSSLESS, PIXEL_KEYWORDS, PLAIN_FRAMES
 
 # Left to itself pydicom tries GDCM first, which is slower and prints its complaints.
 PLUGINS = {
@@ -130,6 +130,8 @@ def _stored(instance: Instance) -> tuple[bytes, dict[str, Any]]:
 
 
 def _decompressed(frame: bytes, syntax: uid.UID, options: dict[str, Any]) -> NDArray:
+    if syntax == JPEG_XL_LOSSLESS:
+        return _jpeg_xl(frame, options)
     if syntax == DEFLATED_FRAMES:
         size = (options["rows"] * options["columns"] * options["bits_allocated"] + 7) // 8
         frame = zlib.decompressobj(-zlib.MAX_WBITS).decompress(frame, size)
@@ -140,6 +142,19 @@ def _decompressed(frame: bytes, syntax: uid.UID, options: dict[str, Any]) -> NDA
     single = struct.pack("<HHLHHL", 0xFFFE, 0xE000, 0, 0xFFFE, 0xE000, len(frame)) + frame
     plugin = PLUGINS.get(syntax, "")
     return get_decoder(syntax).as_array(single, raw=True, decoding_plugin=plugin, **options)[0]
+
+
+def _jpeg_xl(frame: bytes, options: dict[str, Any]) -> NDArray:
+    """pydicom has no decoder for it. The stream holds the stored bits, with no sign."""
+    from imagecodecs import jpegxl_decode
+
+    # With `out`, a stream of another size is refused before it is decoded.
+    bits = np.empty((options["rows"], options["columns"]), "u1" if options["bits_stored"] <= 8 else "u2")
+    jpegxl_decode(frame, numthreads=1, out=bits)
+    if options["bits_allocated"] == 1:
+        return bits
+    native = bits.astype(f"<u{options['bits_allocated'] // 8}").tobytes()
+    return _native(native, uid.ExplicitVRLittleEndian, options, 0)
 
 
 def _native(data: bytes, syntax: uid.UID, options: dict[str, Any], offset: int) -> NDArray:

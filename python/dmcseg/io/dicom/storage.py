@@ -24,6 +24,7 @@ PIXEL_KEYWORDS = {0x0010: "PixelData", 0x0008: "FloatPixelData", 0x0009: "Double
 UNDEFINED_LENGTH = 0xFFFFFFFF
 PLAIN_FRAMES, DEFLATED_FRAMES = "1.2.840.10008.1.2.1.98", "1.2.840.10008.1.2.8.1"
 """Transfer syntaxes that wrap each frame of native pixels, for which pydicom has no decoder."""
+JPEG_XL_LOSSLESS = "1.2.840.10008.1.2.4.110"
 READABLE = {
     *uid.UncompressedTransferSyntaxes,
     *uid.JPEGTransferSyntaxes,
@@ -32,6 +33,7 @@ READABLE = {
     uid.RLELossless,
     PLAIN_FRAMES,
     DEFLATED_FRAMES,
+    JPEG_XL_LOSSLESS,
 }
 
 
