@@ -266,3 +266,9 @@ def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path))
     assert main(["segment", "T1=~/t1.nii.gz", "--mask=~/t2.nii.gz", "--output=~/out", "--no-report"]) == 0
     assert names(tmp_path) == {"t1.nii.gz", "t2.nii.gz", "out"}
+
+
+@pytest.mark.parametrize("name", ["mask", "Wall", "ROI"])
+def test_a_mask_is_not_taken_for_a_contrast(capsys, name):
+    assert main(["segment", "T1=t1.nii.gz", f"{name}=t2.nii.gz", "-o", "out"]) == 1
+    assert "--mask" in capsys.readouterr().err

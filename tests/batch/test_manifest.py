@@ -97,3 +97,14 @@ def test_a_column_without_images_must_be_ignored_by_name(read):
 def test_a_manifest_with_nothing_to_run(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize("heading", ["mask_path", "Masks", "WallMask", "ROI", "lumen file"])
+def test_a_mask_under_another_heading_is_not_taken_for_a_contrast(read, heading):
+    with pytest.raises(InputError, match="would be used as a contrast"):
+        read(CLEAN.replace("mask", heading))
+
+
+@pytest.mark.parametrize("heading", ["T1 masked", "vessel wall T1", "thyroid"])
+def test_contrasts_that_only_resemble_masks(read, heading):
+    assert heading in read(CLEAN.replace("T1W", heading))[0].contrasts

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from ..errors import InputError
-from ..io.sources import is_image_name, split_segment
+from ..io.sources import is_image_name, is_mask_name, split_segment
 from ..tables import Row, Table, plain_name, read_table
 
 TABLE = "cohort.csv"
@@ -50,6 +50,11 @@ def read_manifest(path: str | os.PathLike[str], ignore: Iterable[str] = ()) -> l
     contrasts = {name: heading for name, heading in used.items() if name not in (*MASKS, EXPORT)}
     if not contrasts:
         raise InputError(f"{path} has no contrasts; add a column of images for each, such as T1W")
+    for heading in filter(is_mask_name, contrasts.values()):
+        raise InputError(
+            f"{path}: column {heading!r} would be used as a contrast; a mask's heading is one of "
+            f"{', '.join(MASKS)}. Rename it, or pass it over with --ignore {heading!r}"
+        )
     if EXPORT not in used:
         for name, heading in contrasts.items():
             cells = [row.cells[name] for row in table.rows if _is_given(row.cells[name])]

@@ -63,6 +63,8 @@ Timeout = Annotated[
 
 def named_sources(arguments: list[str]) -> dict[str, str]:
     """{name: source} from NAME=SOURCE. A source with no name is called image1, image2 and so on."""
+    from ..io.sources import is_mask_name
+
     sources: dict[str, str] = {}
     for number, argument in enumerate(arguments, 1):
         name, equals, source = argument.partition("=")
@@ -70,6 +72,11 @@ def named_sources(arguments: list[str]) -> dict[str, str]:
             name, source = f"image{number}", argument
         if not (name and source):
             raise InputError(f"{argument!r} is not NAME=SOURCE, as in T1W=t1.nii.gz")
+        if is_mask_name(name):
+            raise InputError(
+                f"{name!r} would be used as a contrast; give a mask by its option, such as --mask or --wall, "
+                "or rename the contrast"
+            )
         if name in sources:
             raise InputError(f"two contrasts are called {name!r}; rename one")
         sources[name] = source

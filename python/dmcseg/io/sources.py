@@ -72,6 +72,12 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith((*NIFTI, *ITK, *PICTURES, ".npy", ".dcm"))
 
 
+def is_mask_name(name: str) -> bool:
+    """Whether what is given as a contrast's name was surely meant for a mask."""
+    pattern = r"mask(?!ed)|(?<![a-z])rois?(?![a-z])|^(lumen|wall|specimen|muscle)[\W_]*(path|file(name)?)?$"
+    return re.search(pattern, name.casefold()) is not None
+
+
 def is_dicom(source: Source) -> bool:
     """Whether this is an entry of `list_series` or one or more datasets. Neither exists without pydicom."""
     if "pydicom" not in sys.modules:
