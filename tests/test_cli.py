@@ -272,3 +272,12 @@ def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
 def test_a_mask_is_not_taken_for_a_contrast(capsys, name):
     assert main(["segment", "T1=t1.nii.gz", f"{name}=t2.nii.gz", "-o", "out"]) == 1
     assert "--mask" in capsys.readouterr().err
+
+
+def test_masks_may_be_segments_of_a_seg_in_the_export(tmp_path):
+    export = save_dicom(tmp_path / "export", classic(T1))
+    segments = {label: io.Segment(name, (9, 9, 9)) for label, name in enumerate(("rest", "dim", "bright"), 1)}
+    io.write_seg(export / "drawn.dcm", TRUTH, dmcseg.load(export), segments)
+    for command, option in (("segment", "--mask"), ("plaque", "--specimen")):
+        assert main([command, "--from", "export", "T1=a", option, "b#dim", "-o", command, "--no-report"]) == 0
+        np.testing.assert_array_equal(io.read_volume(f"{command}/labels.nii.gz").array > 0, TRUTH == 2)

@@ -79,10 +79,13 @@ def plaque(
     chosen = options.settings_from(settings, published, no_shading)
     names, examples = _pairs("--name", name, "1=fibrous"), _pairs("--example", example, "fibrous=dab.nii.gz")
     with progress_bar() as progress:
+        sources = options.named_sources(contrasts)
+        catalog = io.list_series(folder, timeout=control.remaining(), progress=progress) if folder else None
+        given = {"lumen": lumen, "wall": wall, "specimen": specimen, "muscle": muscle}
+        masks = {key: io.resolve(source, catalog, f"the {key} mask") for key, source in given.items()}
         study = io.load(
-            options.named_sources(contrasts),
-            (wall or specimen) if register else None,
-            folder=folder,
+            {key: io.resolve(source, catalog, f"contrast {key!r}") for key, source in sources.items()},
+            (masks["wall"] or masks["specimen"]) if register else None,
             spacing=options.spacing_from(spacing),
             register=bool(register),
             fixed=fixed if register else None,
@@ -93,10 +96,7 @@ def plaque(
         formats = label_formats(formats, study)
         analysis = analyze(
             study,
-            lumen=lumen,
-            wall=wall,
-            specimen=specimen,
-            muscle=muscle,
+            **masks,
             rules=rules,
             names=names,
             examples=examples,

@@ -8,7 +8,7 @@ from .folder import check_output, sparing, staged_file, staged_folder
 from .images import Segment, check_seg_source, write_image, write_labels, write_seg
 from .loading import load
 from .masks import load_labels, load_mask
-from .sources import Source, read_volume
+from .sources import Source, read_volume, resolve
 from .text import write_csv, write_json
 from .volume import Volume
 
@@ -26,6 +26,7 @@ __all__ = [
     "load_labels",
     "load_mask",
     "read_volume",
+    "resolve",
     "sparing",
     "staged_file",
     "staged_folder",

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,14 @@ Source = Any
 NIFTI = (".nii", ".nii.gz")
 ITK = (".nrrd", ".nhdr", ".mha", ".mhd")
 PICTURES = (".png", ".tif", ".tiff")
+
+
+@dataclass(frozen=True)
+class SegmentOf:
+    """What `KEY#SEGMENT` picks in a listing."""
+
+    series: "Series"
+    segment: str
 
 
 def read_volume(source: Source, what: str = "the image", control: Control | None = None) -> Volume:
@@ -54,6 +62,10 @@ def resolve(source: Source, catalog: "list[Series] | None", what: str) -> Source
         return source
     from .dicom.choice import choose
 
+    key, mark, segment = source.partition("#")
+    for each in catalog:
+        if mark and each.key == key.lower() and each.component == "segmentation":
+            return SegmentOf(each, segment)
     is_path = os.path.isfile(split_segment(source)[0]) or is_image_name(source)  # noqa: PTH113
     with reading(what):
         return choose(catalog, source, is_path)
@@ -61,6 +73,8 @@ def resolve(source: Source, catalog: "list[Series] | None", what: str) -> Source
 
 def split_segment(source: Source) -> tuple[Source, str | None]:
     """`FILE#SEGMENT` names one segment of a file, unless a file has that very name."""
+    if isinstance(source, SegmentOf):
+        return source.series, source.segment
     if isinstance(source, str | os.PathLike) and not os.path.exists(source):  # noqa: PTH110
         path, mark, segment = str(source).rpartition("#")
         if mark and os.path.isfile(path):  # noqa: PTH113
