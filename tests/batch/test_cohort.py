@@ -49,7 +49,7 @@ def test_bad_studies_become_rows_and_the_rest_go_on(cohort, run, capsys):
     assert run() == 1
     table, shown = cohort.table(), capsys.readouterr()
     assert [row["status"] for row in table.values()] == ["failed", "failed", "failed", "done"]
-    assert "PDW.nii" in table["missing"]["reason"]
+    assert repr(f"in-0{os.sep}PDW.nii") in table["missing"]["reason"]
     assert "'TOF'" in table["damaged"]["reason"]
     assert table["damaged"]["reason"] in shown.out
     assert "4/4" in shown.err

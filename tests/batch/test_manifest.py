@@ -32,6 +32,7 @@ def test_ids_stay_text_and_paths_start_at_the_manifest(read, tmp_path):
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("mask", "mask,remarks"),
         CLEAN.replace("/", "\\"),
+        CLEAN.replace("a/t1.nii", '"""a/t1.nii"""'),
         "Carotid cohort\n\n" + CLEAN.replace("007", '"007"'),
     ],
 )

@@ -1,6 +1,7 @@
 """A whole cohort: what is left to do, and the table."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -51,7 +52,10 @@ def run_cohort(
             if not client.nthreads():
                 control.report(f"{finished}/{total} waiting for a worker", finished / total)
             for outcome in run_studies(client, [entries[n] for n in places.values()], folder, options):
-                outcomes[places[outcome.id]] = outcome = _confirmed(outcome, folder)
+                place = places[outcome.id]
+                outcomes[place] = outcome = _portable(
+                    _confirmed(outcome, folder), folder, entries[place].home
+                )
                 finished += 1
                 control.report(f"{finished}/{total} {outcome.id} {outcome.status}", finished / total)
         finally:
@@ -89,6 +93,14 @@ def _confirmed(outcome: Outcome, folder: Path) -> Outcome:
     if outcome.status == "failed" and has_result:
         return replace(outcome, reason=f"{outcome.reason} (its folder still holds an earlier result)")
     return outcome
+
+
+def _portable(outcome: Outcome, *folders: Path | None) -> Outcome:
+    """The table gets passed around, so the paths that a reason quotes do not say where the cohort lies."""
+    reason = outcome.reason
+    for folder in sorted(filter(None, folders), reverse=True):
+        reason = re.sub("(?<=['\"])" + re.escape(repr(f"{folder}{os.sep}")[1:-1]), "", reason)
+    return replace(outcome, reason=reason)
 
 
 def _write_table(folder: Path, outcomes: Sequence[Outcome]) -> None:

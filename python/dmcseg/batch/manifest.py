@@ -25,6 +25,8 @@ class Entry:
     contrasts: Mapping[str, Path | str] = field(default_factory=dict)
     masks: Mapping[str, Path] = field(default_factory=dict)
     export: Path | None = None
+    home: Path | None = None
+    """The manifest's folder, which reasons leave out of their paths."""
     problem: str = ""
     """Why the row cannot be run."""
 
@@ -79,7 +81,8 @@ def _check_unique(table: Table) -> None:
 
 
 def _entry(row: Row, used: Mapping[str, str], contrasts: Mapping[str, str], home: Path) -> Entry:
-    given = {name: row.cells[name] for name in used if _is_given(row.cells[name])}
+    # Windows's "Copy as path" puts quotes around it.
+    given = {name: row.cells[name].strip('"') for name in used if _is_given(row.cells[name])}
     if problem := _id_problem(_id(row)) or _cell_problem(row, given, used, contrasts):
         return Entry(id=_id(row), problem=f"line {row.line}: {problem}")
     export = _path(given.pop(EXPORT), home) if EXPORT in given else None
@@ -94,6 +97,7 @@ def _entry(row: Row, used: Mapping[str, str], contrasts: Mapping[str, str], home
         contrasts={heading: source(given[name]) for name, heading in contrasts.items() if name in given},
         masks={name: _path(given[name], home) for name in MASKS if name in given},
         export=export,
+        home=home,
     )
 
 
