@@ -290,3 +290,19 @@ def test_a_header_cannot_name_pixels_in_another_folder(tmp_path):
 def test_what_is_no_source_is_an_input_error(sources):
     with pytest.raises(InputError):
         dmcseg.load(sources)
+
+
+def test_a_palette_cannot_turn_a_mask_inside_out(tmp_path):
+    inside = image()[0] > 500
+
+    def saved(indices, palette, **options):
+        picture = Image.fromarray(indices.astype(np.uint8))
+        picture.putpalette(palette)
+        picture.save(tmp_path / "mask.png", **options)
+        return dmcseg.load(image()[0], mask=tmp_path / "mask.png").mask
+
+    np.testing.assert_array_equal(saved(inside, [0, 0, 0, 255, 0, 0]), inside)
+    np.testing.assert_array_equal(saved(~inside, [255, 255, 255, 0, 0, 0]), inside)
+    np.testing.assert_array_equal(saved(~inside, [9, 9, 9, 255, 255, 255], transparency=1), inside)
+    with pytest.raises(InputError, match="index 0"):
+        saved(~inside, [255, 0, 0, 0, 0, 0])

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,9 @@ from ..errors import InputError
 from ..limits import check_size
 from ..study import real_array
 from .volume import DEFLATE_RATIO, Volume, check_stored
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 RATIOS = {
     "raw": 1,
@@ -69,7 +73,7 @@ def read_picture(path: Path, control: Control) -> list[Volume]:
             control.check()
             if page.size != size:
                 raise InputError(f"its pages differ in size, {size} and {page.size}")
-            pages.append(_gray(np.asarray(page), page.mode, page.getpalette() if page.mode == "P" else None))
+            pages.append(_indexed(page) if page.mode == "P" else _gray(np.asarray(page), page.mode))
     array = np.stack(pages) if count > 1 else pages[0]
     # Pillow takes every byte for unsigned, and every 32-bit integer for signed.
     if array.dtype.kind in "iu":
@@ -90,11 +94,23 @@ def _check_plain_stack(description: str, pages: int, bands: int) -> None:
         )
 
 
-def _gray(pixels: NDArray, mode: str, palette: list[int] | None) -> NDArray:
+def _indexed(page: "Image") -> NDArray:
     """Gray values. A palette with colors in it marks labels, and then the indices are the values."""
-    if palette:
-        shades = np.reshape(palette, (-1, 3)).astype(np.uint8)
-        return shades[pixels, 0] if (shades == shades[:, :1]).all() else pixels
+    indices, shown = np.asarray(page), np.asarray(page.convert("RGBA"))
+    shades = np.reshape(page.getpalette() or [], (-1, 3))
+    if (shades == shades[:, :1]).all():
+        return _gray(shown, "RGBA")
+    # Editors order a palette as they like, which would turn a mask inside out.
+    blank = (shown[..., 3] == 0) | (shown[..., :3] == 0).all(axis=-1) | (shown == 255).all(axis=-1)
+    if blank.any() and not blank[indices == 0].any():
+        raise InputError(
+            "its black, white or clear pixels are not at index 0 of its palette, which means background; "
+            "save it in shades of gray, with the background black"
+        )
+    return indices
+
+
+def _gray(pixels: NDArray, mode: str) -> NDArray:
     if mode == "1":
         return (pixels != 0).astype(np.uint8)
     if pixels.ndim == 2:
