@@ -149,7 +149,7 @@ def test_the_siemens_export(shared_data, tmp_path):
         ("t1.nii.gz --spacing 1x1", "--spacing"),
         ("t1.nii.gz --n-classes two", "--n-classes"),
         ("t1.nii.gz --threads 0", "threads"),
-        ("t1.nii.gz --timeout 1e-9", "timeout"),
+        ("t1.nii.gz --timeout 1e-9", "--timeout ran out"),
         ("t1.nii.gz --nonsense", "--nonsense"),
     ],
 )
@@ -281,3 +281,10 @@ def test_masks_may_be_segments_of_a_seg_in_the_export(tmp_path):
     for command, option in (("segment", "--mask"), ("plaque", "--specimen")):
         assert main([command, "--from", "export", "T1=a", option, "b#dim", "-o", command, "--no-report"]) == 0
         np.testing.assert_array_equal(io.read_volume(f"{command}/labels.nii.gz").array > 0, TRUTH == 2)
+
+
+@pytest.mark.parametrize("output", ["", "labels.nii.gz"])
+def test_the_output_is_a_folder(tmp_path, capsys, output):
+    assert main(["segment", *PAIR, "-o", output]) == 2
+    assert "give the folder" in capsys.readouterr().err
+    assert names(tmp_path) == {"t1.nii.gz", "t2.nii.gz"}

@@ -11,6 +11,16 @@ from ..errors import InputError
 if TYPE_CHECKING:
     from ..settings import Settings
 
+
+def _folder(text: str | Path) -> Path:
+    from ..io.sources import is_image_name
+
+    # An unset shell variable gives the empty text, which Path takes for the current folder.
+    if not text or (is_image_name(str(text)) and not Path(text).is_dir()):
+        raise typer.BadParameter(f"give the folder to write the results to, not {text!r}")
+    return Path(text)
+
+
 Contrasts = Annotated[
     list[str],
     typer.Argument(
@@ -18,7 +28,9 @@ Contrasts = Annotated[
         help="Each contrast: a file, a DICOM folder or, with --from, a key or part of a description.",
     ),
 ]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+Output = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", parser=_folder, help="The folder to write to.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the results in the folder.")]
 Mask = Annotated[
     str | None, typer.Option("--mask", metavar="SOURCE", help="Segment only where this is nonzero.")
