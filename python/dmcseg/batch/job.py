@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from .. import __version__, io
 from ..control import Control
-from ..errors import Error, InputError
+from ..errors import Error, InputError, Timeout
 from ..io.folder import RECORD
 from ..model import Model
 from ..output import label_formats
@@ -77,6 +77,8 @@ class Outcome:
 
     @classmethod
     def of_error(cls, entry: Entry, error: Exception) -> "Outcome":
+        if isinstance(error, Timeout):  # Its message has only the seconds that were left for the last stage.
+            return cls(id=entry.id, status="failed", reason="stopped, as its timeout ran out")
         reason = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
         return cls(id=entry.id, status="failed", reason=reason)
 
