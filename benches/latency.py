@@ -25,10 +25,12 @@ import numpy as np
 import dmcseg
 from dmcseg import io
 from dmcseg.control import Control
-from dmcseg.phantom.export import _write_volume
+from dmcseg.phantom.export import write_volume
 
 Call = Callable[..., object]
 TICK = 0.005
+CLOCK_READERS = ("check", "chunks", "report", "slabs")
+EXAMPLES = ("fibrous", "necrotic_core")
 
 
 class Wait(NamedTuple):
@@ -53,14 +55,15 @@ def cases(size: int, home: Path) -> dict[str, Callable[[], Call]]:
 
     def dicom() -> Call:
         for name, image in phantom().contrasts.items():
-            _write_volume(home / "dicom", name, image, phantom().spacing, seed=0)
+            write_volume(home / "dicom", name, image, phantom().spacing, seed=0)
         return partial(dmcseg.load, dict(zip("abcd", "abcd", strict=True)), folder=home / "dicom")
 
     def save(result: "dmcseg.Result | dmcseg.plaque.Analysis", **extras: bool) -> Call:
         return lambda **options: result.save(next(folders), **extras, **options)
 
-    def plaque() -> Call:
-        return partial(dmcseg.plaque.analyze, phantom().study, lumen=phantom().lumen, wall=phantom().wall)
+    def plaque(**options: object) -> Call:
+        masks = {"lumen": phantom().lumen, "wall": phantom().wall}
+        return partial(dmcseg.plaque.analyze, phantom().study, **masks, **options)
 
     def points() -> np.ndarray:
         return np.stack([image.ravel() for image in phantom().contrasts.values()], axis=1)
@@ -79,6 +82,7 @@ def cases(size: int, home: Path) -> dict[str, Callable[[], Call]]:
         "segment-16": sixteen,
         "cluster": lambda: partial(dmcseg.cluster, points()),
         "plaque": plaque,
+        "plaque-examples": lambda: plaque(examples={name: phantom().region(name) for name in EXAMPLES}),
         "compare": lambda: partial(dmcseg.compare, phantom().study, phantom().wall),
         "load-nifti": lambda: load(".nii.gz"),
         "load-nrrd": lambda: load(".nrrd"),
@@ -94,12 +98,7 @@ def place() -> str:
     frame = sys._getframe()
     while frame := frame.f_back:
         module = frame.f_globals.get("__name__", "")
-        if module.startswith("dmcseg.") and frame.f_code.co_name not in (
-            "check",
-            "chunks",
-            "report",
-            "slabs",
-        ):
+        if module.startswith("dmcseg.") and frame.f_code.co_name not in CLOCK_READERS:
             return f"{module.removeprefix('dmcseg.')}:{frame.f_lineno}"
     return "the end"
 

@@ -1,7 +1,9 @@
 """The report, as headless Chromium shows it."""
 
 import io
+import itertools
 import shutil
+from types import SimpleNamespace
 
 import markupsafe
 import numpy as np
@@ -190,6 +192,16 @@ def test_a_dicom_study_leaves_no_identifier_or_path(tmp_path):
     assert all(str(markupsafe.escape(note)) in text for note in found.notes)
     for secret in (str(header.PatientName), header.PatientID, header.StudyInstanceUID, "patient-folder"):
         assert secret not in text
+
+
+def test_a_timeout_stops_the_report_between_its_slices(analysis, tmp_path, monkeypatch):
+    """The clock moves a second each time it is read."""
+    clock = itertools.count()
+    monkeypatch.setattr("dmcseg.control.time", SimpleNamespace(monotonic=clock.__next__))
+    analysis.save(tmp_path / "whole", report=False)
+    with pytest.raises(dmcseg.Timeout):
+        analysis.save(tmp_path / "stopped", timeout=next(clock) + len(analysis.slices))
+    assert not (tmp_path / "stopped").exists()
 
 
 def test_a_large_noisy_study_stays_a_few_megabytes(tmp_path):

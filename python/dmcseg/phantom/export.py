@@ -34,11 +34,11 @@ def write_study(folder: Path, seed: int = 0) -> Phantom:
     angiogram = carotid(seed, motion=MOTION, shape=(16, 80, 80), spacing=(1.0, 0.375, 0.375))
     for name in SCANS:
         source = angiogram if name == "TOF" else phantom
-        _write_volume(folder, name, source.contrasts[name], source.spacing, seed)
+        write_volume(folder, name, source.contrasts[name], source.spacing, seed)
     return phantom
 
 
-def _write_volume(folder: Path, name: str, image: NDArray, spacing: Sequence[float], seed: int) -> None:
+def write_volume(folder: Path, name: str, image: NDArray, spacing: Sequence[float], seed: int) -> None:
     series, description, sequence, repetition, echo, echo_time = SCANS[name]
 
     def uid(*parts: object) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from numpy.typing import NDArray
 
 from ..colors import Color
+from ..control import Control
 from ..study import Study
 from .sheet import enlarge, panel_size, tint, write_sheet
 from .view import View, label_picture, scans
@@ -22,9 +23,11 @@ def write_overlay(
     legend: Mapping[int, str],
     colors: Mapping[int, Color],
     axis: int | None = None,
+    *,
+    control: Control | None = None,
 ) -> None:
     """Write a PNG file of up to three slices, chosen to show as many of the labels as they can."""
-    view = View.around(labels, study, axis)
+    view, control = View.around(labels, study, axis), control or Control()
     grays, volume = scans(labels, view), view.crop(labels)
     lines = math.ceil((len(grays) + 1) / _COLUMNS)
     columns = math.ceil((len(grays) + 1) / lines)
@@ -33,8 +36,10 @@ def write_overlay(
 
     rows = []
     for index in slices:
+        control.check()
         panels = [(name, enlarge(scan.picture(index), size)) for name, scan in grays.items()]
         title = f"labels, slice {index}" if len(volume) > 1 else "labels"
         panels.append((title, tint(panels[0][1], label_picture(volume[index], colors), OPACITY)))
         rows += [panels[start : start + columns] for start in range(0, len(panels), columns)]
+    control.check()
     write_sheet(path, rows, {name: colors[code] for code, name in legend.items() if code})

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ..control import Control
-from .samples import blurred, scatter
+from .samples import blurred, scatter, slabs, thinned
 from .vessel import Vessel
 
 STANDS_OUT = 5.5
@@ -30,7 +30,7 @@ def split_off(
         return parts
     table = np.zeros((max(centers) + 1, signals.shape[-1]), np.float32)
     table[list(centers)] = list(centers.values())
-    smooth, own = _heights(signals, table.take(labels, axis=0), inside, control)
+    smooth, own = _heights(signals, labels, table, inside, control)
 
     control.check()
     hills, count = ndimage.label(smooth > STANDS_OUT / 2)
@@ -50,22 +50,22 @@ def split_off(
 
 
 def _heights(
-    signals: NDArray, expected: NDArray, inside: NDArray, control: Control
+    signals: NDArray, labels: NDArray, table: NDArray, inside: NDArray, control: Control
 ) -> tuple[NDArray, NDArray]:
-    """How far each voxel's neighborhood departs from the expected, and the voxel itself in that direction.
+    """How far each voxel's neighborhood departs from its class's row of `table`, and the voxel that way.
 
     On the two sides of a blurred border between classes the departures are opposite, and cancel.
     """
-    own = np.where(inside[..., None], signals - expected, 0)
-    voxels = np.flatnonzero(inside)
-    smooth, own, expected = (
-        image.reshape(inside.size, -1).take(voxels, axis=0)
-        for image in (blurred(own, control), own, expected)
-    )
-    sd = scatter(smooth, expected)
-    control.check()
-    length = np.linalg.norm(smooth / sd, axis=1)
-    control.check()
+    departures = []
+    for part in slabs(signals, control):
+        own = np.where(inside[part, ..., None], signals[part] - table.take(labels[part], axis=0), 0)
+        voxels = np.flatnonzero(inside[part])
+        images = blurred(own, control), own
+        departures.append([image.reshape(-1, own.shape[-1]).take(voxels, axis=0) for image in images])
+    sd = scatter(np.concatenate([smooth for smooth, _ in departures]), table[thinned(labels[inside])])
     heights = np.zeros((2, *inside.shape), np.float32)
-    heights[:, inside] = length, (own / sd * smooth / sd).sum(axis=1) / np.maximum(length, 1e-6)
+    for part, (smooth, own) in zip(slabs(signals, control), departures, strict=True):
+        length = np.linalg.norm(smooth / sd, axis=1)
+        heights[0, part][inside[part]] = length
+        heights[1, part][inside[part]] = (own / sd * smooth / sd).sum(axis=1) / np.maximum(length, 1e-6)
     return heights[0], heights[1]

@@ -15,7 +15,7 @@ from .deposits import split_off
 from .mixtures import settle
 from .reference import level, relative_to_muscle
 from .rules import Rules, Signal
-from .samples import thinned
+from .samples import slabs, thinned
 from .tissues import LUMEN, UNCLASSIFIED
 from .vessel import Vessel
 
@@ -54,16 +54,19 @@ def by_mapping(names: Mapping[int, str] | None, result: Result, vessel: Vessel) 
 
 def by_examples(examples: Mapping[str, NDArray], result: Result, vessel: Vessel, control: Control) -> Names:
     """A class takes the name of the example that lies in it, or else of one that is close in signal."""
-    labels, signals = vessel.crop(result.labels), _corrected(result, list(result.names), vessel)
-    signals /= np.maximum(abs(signals[labels > 0]).mean(axis=0), np.finfo(np.float32).tiny)
+    labels, signals = vessel.crop(result.labels), _corrected(result, list(result.names), vessel, control)
+    unit = np.maximum(abs(_sample(signals, labels > 0)).mean(axis=0), np.finfo(np.float32).tiny)
+    for part in slabs(signals, control):
+        signals[part] /= unit
     labels, centers = _parts(labels, signals, vessel, control)
     shares, medians = {}, {}
     for name, region in examples.items():
+        control.check()
         inside = vessel.crop(region) & (labels > 0)
         if not inside.any():
             raise InputError(f"the example of {name!r} has no voxel in the wall; draw it inside")
         shares[name] = np.bincount(labels[inside], minlength=max(centers) + 1) / inside.sum()
-        medians[name] = np.median(signals[inside], axis=0)
+        medians[name] = np.median(_sample(signals, inside), axis=0)
 
     classes = {}
     for label, center in centers.items():
@@ -102,7 +105,7 @@ def by_rules(
         notes.insert(0, f"The muscle reference was {source} ({np.count_nonzero(used):,} voxels).")
         muscle = used
     else:
-        signals = _corrected(result, list(contrasts.values()), vessel)
+        signals = _corrected(result, list(contrasts.values()), vessel, control)
 
     def named(values: NDArray) -> dict[str, float]:
         return dict(zip(contrasts, np.maximum(values, 1e-6).tolist(), strict=True))
@@ -111,7 +114,7 @@ def by_rules(
     by_class = {label: named(center) for label, center in centers.items()}
     references = {
         "muscle": named(np.ones(len(contrasts))),
-        "wall": named(level(contrasts, signals[labels > 0], "wall")),
+        "wall": named(level(contrasts, _sample(signals, labels > 0), "wall")),
     }
     if rules.baseline is not None:
         main = _baseline_class(rules, by_class, references, labels, vessel.normal_layers(control))
@@ -163,9 +166,18 @@ def classless(composition: list[dict[str, Any]], class_names: Mapping[int, str])
     ]
 
 
-def _corrected(result: Result, names: list[str], vessel: Vessel) -> NDArray:
+def _corrected(result: Result, names: list[str], vessel: Vessel, control: Control) -> NDArray:
     fields = result.shading()
-    return np.stack([vessel.crop(result.study.contrasts[n]) / vessel.crop(fields[n]) for n in names], axis=-1)
+    pairs = [(vessel.crop(result.study.contrasts[name]), vessel.crop(fields[name])) for name in names]
+    signals = np.empty((*vessel.wall.shape, len(names)), np.float32)
+    for part in slabs(signals, control):
+        signals[part] = np.stack([image[part] / gain[part] for image, gain in pairs], axis=-1)
+    return signals
+
+
+def _sample(signals: NDArray, region: NDArray) -> NDArray:
+    """(voxel, contrast) signals from enough of a region for a median."""
+    return signals[np.unravel_index(thinned(np.flatnonzero(region)), region.shape)]
 
 
 def _parts(
@@ -185,8 +197,8 @@ def _class_signals(signals: NDArray, labels: NDArray, vessel: Vessel, control: C
         if box is not None:
             members = labels[box] == label
             pure = members & vessel.interior[box]
-            voxels = thinned(np.flatnonzero(pure if np.count_nonzero(pure) >= 5 else members))
-            medians[label] = np.median(signals[box][np.unravel_index(voxels, members.shape)], axis=0)
+            sample = _sample(signals[box], pure if np.count_nonzero(pure) >= 5 else members)
+            medians[label] = np.median(sample, axis=0)
     return medians
 
 

@@ -44,23 +44,28 @@ def write_files(
     control.report("writing labels", 0.0)
     tissues = tissue_segments(legend, coded="seg" in formats)
     write_label_files(folder / "tissues", analysis.tissues, study, tissues, formats, control)
+    control.report("writing labels", 0.15)
     class_names, class_colors = class_legend(result.n_classes)
     classes = {label: io.Segment(name, class_colors[label]) for label, name in class_names.items()}
     write_label_files(folder / "labels", result.labels, study, classes, formats, control)
     if analysis.muscle is not None:
+        control.check()
         io.write_labels(folder / "reference.nii.gz", analysis.muscle, study)
+    control.report("writing tables", 0.3)
     io.write_json(folder / "plaque.json", analysis.summary())
     io.write_json(folder / "summary.json", result.summary())
     io.write_csv(folder / "slices.csv", analysis.slices)
     io.write_csv(folder / "tissues.csv", analysis.composition)
     io.write_csv(folder / "artery.csv", [analysis.artery])
     control.report("drawing", 0.4)
-    write_overlay(folder / "overlay.png", study, analysis.tissues, legend, colors, analysis.axis)
+    write_overlay(
+        folder / "overlay.png", study, analysis.tissues, legend, colors, analysis.axis, control=control
+    )
     if report:
         from ..report import write_report
 
         control.report("writing the report", 0.5)
-        write_report(folder / "report.html", result, analysis)
+        write_report(folder / "report.html", result, analysis, control=control)
     control.report("writing", 1.0)
 
 

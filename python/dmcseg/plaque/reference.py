@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from ..control import Control
 from ..errors import InputError
 from .coil import CELLS, CoilField
-from .samples import spread_over, thinned
+from .samples import slabs, spread_over, thinned
 from .vessel import Vessel
 
 NO_SIGNAL = 0.25
@@ -37,10 +37,12 @@ def relative_to_muscle(
     used = np.zeros_like(around.vessel.wall) if muscle is None else around.vessel.crop(muscle)
     sampled = spread_over(np.flatnonzero(around.covered | used.any(axis=(1, 2))), CELLS[0])
     logs, bright = map(np.stack, zip(*map(around.smoothed, sampled), strict=True))
-    regions = bright * (around.outside[sampled] + 2 * vessel.shrink(around.vessel.interior[sampled]))
+    regions = bright * (
+        around.outside[sampled] + 2 * vessel.shrink(vessel.shrink(around.vessel.wall[sampled]))
+    )
     field = CoilField(logs, regions, sampled, len(used), control)
     if muscle is None:
-        lining = _thin_lining(around.vessel)
+        lining = _thin_lining(around.vessel, control)
         typical = np.log(level(images, around.gather(lining, field), "wall"))
         values = [(plane - field.at(z))[at] for z, plane, at in zip(sampled, logs, regions == 1, strict=True)]
         center = typical + _find_muscle(
@@ -51,7 +53,7 @@ def relative_to_muscle(
             used[z] = around.outside[z] & candidates & (_rms(plane - field.at(z) - center) < ALIKE)
 
     unit = level(images, around.gather(used, field), "muscle")
-    signals = np.ones((*vessel.wall.shape, len(images)), np.float32)
+    signals = np.empty((*vessel.wall.shape, len(images)), np.float32)
     first, top, left = (
         inner.start - outer.start for inner, outer in zip(vessel.box, around.vessel.box, strict=True)
     )
@@ -77,7 +79,9 @@ class _Surroundings:
                 raise InputError(f"the artery is partly negative in {name}; rules need magnitude images")
         self.covered = np.array([np.isfinite(wall).all(axis=1).any() for wall in walls])
         """The cross-sections in which some wall has every contrast."""
-        self.outside = vessel.shrink(vessel.shrink(~(vessel.wall | vessel.lumen)))
+        self.outside = ~(vessel.wall | vessel.lumen)
+        for part in slabs(self.outside, control):
+            self.outside[part] = vessel.shrink(vessel.shrink(self.outside[part]))
 
     def signals(self, z: int, part: Any = ...) -> NDArray:
         self._control.check()
@@ -119,10 +123,12 @@ def _rms(differences: NDArray) -> NDArray:
     return np.sqrt(np.square(differences).mean(axis=-1))
 
 
-def _thin_lining(vessel: Vessel) -> NDArray[np.bool_]:
+def _thin_lining(vessel: Vessel, control: Control) -> NDArray[np.bool_]:
     """The lining's inner layer; in a wall too thin to have one, all of it."""
-    inner = vessel.lining & vessel.interior
-    return inner if inner.sum() > 0.1 * vessel.lining.sum() else vessel.wall
+    lining = vessel.lining
+    control.check()
+    inner = lining & vessel.interior
+    return inner if np.count_nonzero(inner) > 0.1 * np.count_nonzero(lining) else vessel.wall
 
 
 def _find_muscle(names: list[str], values: NDArray, surroundings: int) -> NDArray:

@@ -1,11 +1,13 @@
 """Statistics of the wall: robust ones from a bounded sample, and local means."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..control import Control
+from ..grid import SLAB
 
 _MAD_TO_SD = 1.4826
 
@@ -18,6 +20,11 @@ def spread_over(indices: NDArray, most: int) -> list[int]:
     """Up to `most` of them, each from the middle of an equal run."""
     stride = max(math.ceil(len(indices) / most), 1)
     return indices[stride // 2 :: stride].tolist()
+
+
+def slabs(volume: NDArray, control: Control) -> Iterator[slice]:
+    """Runs of cross-sections that take a few milliseconds each."""
+    return control.chunks(len(volume), SLAB // volume[0].size)
 
 
 def scatter(differences: NDArray, signals: NDArray) -> NDArray:

@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 
 from ..colors import Color, class_legend, tissue_colors, told_apart
+from ..control import Control
 from ..pictures.view import View
 from .plots import area_chart, density_charts, valley_charts
 from .viewer import Layer, make_viewer
@@ -25,13 +26,27 @@ _UNITS = {"mm": "mm", "mm2": "mm²", "mm3": "mm³", "px": "pixels", "voxels": "v
 _VESSEL_KEY = re.compile(r"slice|normalized_wall_index|((lumen|wall|vessel)_area|m\w+_wall_thickness)_\w+")
 
 
-def write_report(path: str | os.PathLike[str], result: "Result", analysis: "Analysis | None" = None) -> None:
+def write_report(
+    path: str | os.PathLike[str],
+    result: "Result",
+    analysis: "Analysis | None" = None,
+    *,
+    control: Control | None = None,
+) -> None:
     """Write the report of a result, or of the plaque analysis that named its classes."""
-    study = result.study
+    study, control = result.study, control or Control()
     layers = _layers(result, analysis)
     view = View.around(layers[0].labels, study, analysis.axis if analysis else None)
-    viewer = make_viewer(layers, view)
-    page = _template().render(
+    viewer = make_viewer(layers, view, control)
+    areas = area_chart(layers[0], view, viewer.slices, analysis.slices if analysis else None)
+    control.check()
+    densities = density_charts(result, layers[-1].colors)
+    control.check()
+    valleys = valley_charts(result, layers[-1].colors)
+    control.check()
+    template = _template()
+    control.check()
+    page = template.render(
         format_version=FORMAT_VERSION,
         result=result,
         study=study,
@@ -40,9 +55,9 @@ def write_report(path: str | os.PathLike[str], result: "Result", analysis: "Anal
         layers=layers,
         view=view,
         viewer=viewer,
-        areas=area_chart(layers[0], view, viewer.slices, analysis.slices if analysis else None),
-        densities=density_charts(result, layers[-1].colors),
-        valleys=valley_charts(result, layers[-1].colors),
+        areas=areas,
+        densities=densities,
+        valleys=valleys,
         settings=dict(_flatten(result.settings.to_dict())),
         notes=(analysis or result).notes,
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..colors import Color
+from ..control import Control
 from ..pictures.view import View, label_picture, scans
 
 MAX_BYTES = 4_000_000
@@ -45,7 +46,7 @@ def data_uri(picture: Image.Image, encoding: Mapping[str, Any] = _PNG) -> str:
     return f"data:image/{encoding['format'].lower()};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def make_viewer(layers: Sequence[Layer], view: View) -> Viewer:
+def make_viewer(layers: Sequence[Layer], view: View, control: Control) -> Viewer:
     labels = layers[0].labels
     grays = scans(labels, view).values()
     pixels = view.crop(labels)[0].size * len(grays)
@@ -53,6 +54,7 @@ def make_viewer(layers: Sequence[Layer], view: View) -> Viewer:
     volumes = [(view.crop(layer.labels), layer.colors) for layer in layers]
 
     def frame(index: int) -> dict[str, Any]:
+        control.check()
         return {
             "index": index,
             "scans": [data_uri(scan.picture(index), encoding) for scan in grays],
