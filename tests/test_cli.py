@@ -281,6 +281,8 @@ def test_masks_may_be_segments_of_a_seg_in_the_export(tmp_path):
     for command, option in (("segment", "--mask"), ("plaque", "--specimen")):
         assert main([command, "--from", "export", "T1=a", option, "b#dim", "-o", command, "--no-report"]) == 0
         np.testing.assert_array_equal(io.read_volume(f"{command}/labels.nii.gz").array > 0, TRUTH == 2)
+    with pytest.raises(dmcseg.InputError, match="only be a mask"):
+        dmcseg.load({"T1": "b#dim"}, folder=export)
 
 
 @pytest.mark.parametrize("output", ["", "labels.nii.gz"])

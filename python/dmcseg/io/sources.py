@@ -126,6 +126,8 @@ def _read(source: Source, control: Control) -> list[Volume]:
         from . import dicom
 
         return dicom.read(source, control)
+    if isinstance(source, SegmentOf):
+        raise InputError("it is a segment, which can only be a mask")
     if isinstance(source, Volume):
         return [source]
     if isinstance(source, list | tuple) or hasattr(source, "__array__"):
