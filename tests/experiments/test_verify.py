@@ -252,6 +252,14 @@ def test_saving_a_result_does_not_make_up_the_distance_between_its_slices(tmp_pa
     assert verify(tmp_path / "known", sections=[section], **BOTH).sections[0]["slice"] == 1
 
 
+def test_the_classes_of_an_unnamed_specimen_can_be_named_afterward(tmp_path):
+    specimen = analyze({"T1W": 100.0 * ring()}, specimen=ring() > 1, spacing=(0.3, 0.3))
+    specimen.save(tmp_path / "specimen", report=False)
+    by_size = {1: "fibrous", 2: "necrotic core", 3: "calcification"}
+    for result in (specimen, tmp_path / "specimen"):
+        assert agrees(verify(result, ring(), names=NAMES, class_names=by_size))
+
+
 def test_names_as_people_type_them():
     assert parse_names(" 1 = lumen; 2:type 2 core,10=foam cells") == {
         1: "lumen",

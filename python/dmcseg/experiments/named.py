@@ -61,34 +61,35 @@ def read_labels(source: Any, what: str, control: Control) -> Named:
 
 
 def read_result(result: Any, class_names: Mapping[int, str] | None, control: Control) -> Named:
-    """The tissues of a plaque analysis, or other labels with their `class_names`. Either may be on disk."""
+    """A plaque analysis's tissues, or any result's raw classes with `class_names`. Either may be saved."""
     if result is None:
         raise InputError("there is no result; give a plaque analysis, a segmentation or the folder of either")
     if isinstance(result, Result):
         return _with_class_names(Named(result.labels, {}, result.study), class_names)
-    # Unlike Path.is_dir, this does not raise on a name that is too long.
-    is_folder = isinstance(result, str | os.PathLike) and os.path.isdir(result)  # noqa: PTH112
     if isinstance(result, Analysis):
-        found = Named(result.tissues, checked_names("the legend", result.legend), result.study, result.axis)
-    elif is_folder and Path(result, "plaque.json").exists():
-        found = _read_analysis(Path(result), control)
-    elif is_folder:
-        return _with_class_names(_read_saved(Path(result), "labels.nii.gz", control), class_names)
-    else:
+        if class_names is None:
+            return Named(
+                result.tissues, checked_names("the legend", result.legend), result.study, result.axis
+            )
+        return _with_class_names(Named(result.result.labels, {}, result.study, result.axis), class_names)
+    # Unlike Path.is_dir, this does not raise on a name that is too long.
+    if not (isinstance(result, str | os.PathLike) and os.path.isdir(result)):  # noqa: PTH112
         return _with_class_names(read_labels(result, "the result", control), class_names)
-    if class_names is not None:
-        raise InputError("a plaque analysis has named its classes already; leave the class names out")
-    return found
+    folder = Path(result)
+    legend, axis = _read_legend(folder / "plaque.json") if (folder / "plaque.json").exists() else ({}, 0)
+    if legend and class_names is None:
+        return replace(_read_saved(folder, "tissues.nii.gz", control), names=legend, axis=axis)
+    return _with_class_names(replace(_read_saved(folder, "labels.nii.gz", control), axis=axis), class_names)
 
 
-def _read_analysis(path: Path, control: Control) -> Named:
-    with reading(str(path / "plaque.json")):
-        summary = json.loads((path / "plaque.json").read_text(encoding="utf-8"))
+def _read_legend(path: Path) -> tuple[dict[int, str], int]:
+    """The names of a saved analysis, and its axis."""
+    with reading(str(path)):
+        summary = json.loads(path.read_text(encoding="utf-8"))
         if summary["format_version"] > FORMAT_VERSION:
             raise InputError(f"its format {summary['format_version']} is too new; update dmcseg")
         names = checked_names("its legend", {int(code): name for code, name in summary["legend"].items()})
-        axis = (0, 1, 2).index(summary["axis"])
-    return replace(_read_saved(path, "tissues.nii.gz", control), names=names, axis=axis)
+        return names, (0, 1, 2).index(summary["axis"])
 
 
 def _read_saved(folder: Path, name: str, control: Control) -> Named:
@@ -107,7 +108,7 @@ def _with_class_names(found: Named, class_names: Mapping[int, str] | None) -> Na
         raise InputError(
             f"the result's {len(present)} classes have no tissue names; give class names or a plaque analysis"
         )
-    return Named(found.labels, {**dict.fromkeys(present, UNCLASSIFIED), **names}, found.grid)
+    return replace(found, names={**dict.fromkeys(present, UNCLASSIFIED), **names})
 
 
 def without_surroundings(reference: Named, result: Named, notes: list[str]) -> Named:

@@ -110,7 +110,7 @@ def verify(
         reference: A label image that needs no pairing: a volume, or the section of a one-slice result.
         sections: In place of `reference`: `Section` objects, or a CSV file of them.
         names: The tissue of each label of the references, such as `{1: "lumen", 2: "calcification"}`.
-        class_names: The tissue of each class of a segmentation. A plaque analysis needs none.
+        class_names: The tissue of each raw class. A plaque analysis that named its classes needs none.
         zero_angle: Where the first sector starts, in degrees clockwise from the top of the picture.
         min_percent: How much of a sector's tissue a tissue must make up to be present in it.
     """

@@ -40,7 +40,8 @@ class Vessel:
         box = _box(spans)
         axis = _find_axis(as_volume(lumen)[box], as_volume(wall)[box], _steps(study))
         lumen = lumen.copy()
-        _trim_lumen(*(np.moveaxis(as_volume(mask)[box], axis, 0) for mask in (lumen, wall)), control)
+        inner, outer = (np.moveaxis(as_volume(mask)[box], axis, 0) for mask in (lumen, wall))
+        _trim_lumen(inner, outer, control)
         spans = _spans(as_volume(lumen | wall)[box]) + spans[:, :1]
         # A pixel of margin lets `shrink` tell the wall's edge from the image's.
         return cls._cut(study, axis, spans[_order(axis)] + np.outer((0, 1, 1), (-1, 1)), lumen, wall)
