@@ -6,7 +6,6 @@ Each worker has one thread. Times are of the whole command, with the start of it
 """
 
 import argparse
-import csv
 import shutil
 import subprocess
 import sys
@@ -29,10 +28,7 @@ def write_cohort(home: Path, count: int, plaque: bool) -> Path:
             row[column] = f"{name}/{column}.nii.gz"
             io.write_image(home / row[column], image, phantom.study)
         rows.append(row)
-    with (home / "studies.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
+    io.write_csv(home / "studies.csv", rows)
     return home / "studies.csv"
 
 

@@ -8,7 +8,6 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -22,6 +21,7 @@ from dmcseg.colors import class_legend
 from dmcseg.phantom import carotid
 from dmcseg.pictures import write_overlay
 from dmcseg.report import write_report
+from timing import best_time
 
 ARTERIES = {
     "8x64x64": {"shape": (8, 64, 64)},
@@ -68,12 +68,7 @@ def studies(huge: bool) -> Iterator[tuple[str, dmcseg.Study]]:
 
 
 def seconds(call: Callable[[], object]) -> str:
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 5 and sum(times) < 2):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return f"{min(times):.3f}"
+    return f"{best_time(call)[0]:.3f}"
 
 
 def measure(study: dmcseg.Study, folder: Path) -> Row:

@@ -7,7 +7,6 @@ Each figure is the best of a few calls, with the files in the system's cache.
 import argparse
 import math
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -26,15 +25,15 @@ from scipy import ndimage
 import dmcseg
 from dmcseg import io
 from dmcseg.phantom import carotid
+from timing import best_time
 
 COMMAND = "import sys; from dmcseg.cli import main; sys.exit(main())"
 READ_AND_SEGMENT = """
 import sys, time, dmcseg
-clock = getattr(time, sys.argv[1])
 for _ in range(2):
-    start = clock()
-    dmcseg.segment(dmcseg.load(sys.argv[3:], sys.argv[2]))
-    print(clock() - start)
+    start = time.perf_counter()
+    dmcseg.segment(dmcseg.load(sys.argv[2:], sys.argv[1]))
+    print(time.perf_counter() - start)
 """
 COMPRESSIONS = {"RLE": uid.RLELossless, "JPEG-LS": uid.JPEGLSLossless, "JPEG 2000": uid.JPEG2000Lossless}
 Row = tuple[object, ...]
@@ -43,34 +42,24 @@ Row = tuple[object, ...]
 @dataclass(frozen=True)
 class Bench:
     folder: Path
-    cpu: bool
     scale: float
     """The share of the full number of files and slices."""
 
-    def now(self) -> float:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return (
-            time.process_time() + children.ru_utime + children.ru_stime if self.cpu else time.perf_counter()
-        )
-
-    def seconds(self, call: Callable[[], object]) -> float:
-        times: list[float] = []
-        while len(times) < 2 or (len(times) < 7 and sum(times) < 2):
-            start = self.now()
-            call()
-            times.append(self.now() - start)
-        return min(times)
-
-    def in_turn(self, calls: dict[str, Callable[[], float | None]], rounds: int) -> dict[str, float]:
-        """The best time of each call, unless it returns its own. Taking turns evens out other load."""
-        best = dict.fromkeys(calls, math.inf)
-        for name in list(calls) * rounds:
-            start = self.now()
-            best[name] = min(best[name], calls[name]() or self.now() - start)
-        return best
-
     def count(self, full: int) -> int:
         return max(round(full * self.scale), 4)
+
+
+def seconds(call: Callable[[], object]) -> float:
+    return best_time(call)[0]
+
+
+def in_turn(calls: dict[str, Callable[[], float | None]], rounds: int) -> dict[str, float]:
+    """The best time of each call, unless it returns its own. Taking turns evens out other load."""
+    best = dict.fromkeys(calls, math.inf)
+    for name in list(calls) * rounds:
+        start = time.perf_counter()
+        best[name] = min(best[name], calls[name]() or time.perf_counter() - start)
+    return best
 
 
 def anatomy(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -130,7 +119,7 @@ def dicom(bench: Bench) -> Iterator[Row]:
         values = anatomy((bench.count(slices), side, side))[0]
         folder = write_series(bench.folder / f"{name}-{side}", values, syntax=syntax)
         assert np.array_equal(io.read_volume(folder).array, values)
-        ours, theirs = (bench.seconds(partial(read, folder)) for read in (dmcseg.load, read_with_itk))
+        ours, theirs = (seconds(partial(read, folder)) for read in (dmcseg.load, read_with_itk))
         yield f"{len(values)} files of {side}x{side}, {name}", ours, theirs, f"{ours / theirs:.2f}"
 
 
@@ -141,7 +130,7 @@ def listing(bench: Bench) -> Iterator[Row]:
         for number in range(written, series):
             write_series(bench.folder / "export" / str(number), np.ones((slices, 8, 8), np.uint16), number)
         written = series
-        spent = bench.seconds(lambda: dmcseg.list_series(bench.folder / "export"))
+        spent = seconds(lambda: dmcseg.list_series(bench.folder / "export"))
         yield f"{series * slices:,}", spent, 1000 * spent / (series * slices)
 
 
@@ -153,19 +142,19 @@ def formats(bench: Bench) -> Iterator[Row]:
         study = dmcseg.load(write_series(bench.folder / size, values))
         for ending in (".nii", ".nii.gz", ".nrrd", ".mha"):
             path = bench.folder / f"image{ending}"
-            writing = bench.seconds(partial(io.write_labels, path, labels, study))
+            writing = seconds(partial(io.write_labels, path, labels, study))
             io.write_labels(path, values, study)
-            yield ending, size, bench.seconds(partial(dmcseg.load, path)), writing
+            yield ending, size, seconds(partial(dmcseg.load, path)), writing
         np.save(bench.folder / "image.npy", values)
         first, *rest = map(Image.fromarray, values)
         first.save(bench.folder / "image.tif", save_all=True, append_images=rest)
         Image.fromarray(values.reshape(-1, shape[2])).save(bench.folder / "image.png", compress_level=1)
         for ending in (".npy", ".tif", ".png"):
-            yield ending, size, bench.seconds(partial(dmcseg.load, bench.folder / f"image{ending}")), "-"
+            yield ending, size, seconds(partial(dmcseg.load, bench.folder / f"image{ending}")), "-"
         path = bench.folder / "labels.dcm"
         segments = {label: io.Segment(str(label), (255, 0, 0)) for label in range(1, 5)}
-        writing = bench.seconds(partial(io.write_seg, path, labels, study, segments))
-        yield "DICOM SEG, 4 segments", size, bench.seconds(partial(io.load_labels, path, study)), writing
+        writing = seconds(partial(io.write_seg, path, labels, study, segments))
+        yield "DICOM SEG, 4 segments", size, seconds(partial(io.load_labels, path, study)), writing
 
 
 def alignment(bench: Bench) -> Iterator[Row]:
@@ -175,13 +164,13 @@ def alignment(bench: Bench) -> Iterator[Row]:
         values, labels = anatomy(shape)
         first, size = io.Volume(array=values), "x".join(map(str, shape))
         other, mask = (io.Volume(array=each, affine=first.affine @ oblique) for each in (values, labels > 2))
-        yield "resample a contrast", size, bench.seconds(partial(dmcseg.load, [first, other]))
-        yield "resample a mask", size, bench.seconds(partial(dmcseg.load, first, mask))
+        yield "resample a contrast", size, seconds(partial(dmcseg.load, [first, other]))
+        yield "resample a mask", size, seconds(partial(dmcseg.load, first, mask))
     motion = {"PDW": (2.0, 0.0), "T2W": (-0.9, 1.7), "TOF": (0.45, -0.6)}
     for shape in ((96, 96), (8, 96, 96), (bench.count(32), 256, 256)):
         scan = carotid(shape=shape, motion=motion)
         load = partial(dmcseg.load, scan.contrasts, scan.wall, spacing=scan.spacing, register=True)
-        yield "register three contrasts", "x".join(map(str, shape)), bench.seconds(load)
+        yield "register three contrasts", "x".join(map(str, shape)), seconds(load)
 
 
 def python(*arguments: object) -> bytes:
@@ -197,7 +186,7 @@ def run(*arguments: object) -> None:
 def start(bench: Bench) -> Iterator[Row]:
     yield "In a new process", "s", "over NumPy, s"
     calls = {name: partial(run, name) for name in ("import numpy", "import dmcseg")}
-    spent = bench.in_turn(calls | {"dmcseg --help": partial(run, COMMAND, "--help")}, 20)
+    spent = in_turn(calls | {"dmcseg --help": partial(run, COMMAND, "--help")}, 20)
     for name, each in spent.items():
         yield f"`{name}`", each, each - spent["import numpy"]
 
@@ -207,7 +196,7 @@ def command(bench: Bench, case: Path) -> Iterator[Row]:
     yield f"On {case.name}", "s", "ratio"
     mask = case / "mask.nii.gz"
     images = sorted(set(case.glob("*.nii.gz")) - {mask, case / "truth.nii.gz"})
-    script = READ_AND_SEGMENT, "process_time" if bench.cpu else "perf_counter", mask, *images
+    script = READ_AND_SEGMENT, mask, *images
     base = "`load` and `segment`, first calls in a process"
     calls = {
         base: lambda: float(python(*script).split()[0]),
@@ -216,7 +205,7 @@ def command(bench: Bench, case: Path) -> Iterator[Row]:
     arguments = ["segment", *images, "--mask", mask, "-o", bench.folder / "out", "--overwrite"]
     for options in ([], ["--no-report"], ["--save-probabilities", "--save-shading"]):
         calls[f"`{' '.join(['dmcseg segment', *options])}`"] = partial(run, COMMAND, *arguments, *options)
-    spent = bench.in_turn(calls, 7)
+    spent = in_turn(calls, 7)
     for name, each in spent.items():
         yield name, each, f"{each / spent[base]:.2f}"
 
@@ -234,11 +223,10 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", type=Path, help="folders of cases")
     parser.add_argument("--only", nargs="*", choices=tables, default=tables, help="the tables to print")
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the files and slices to use")
-    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a busy machine")
     args = parser.parse_args()
     for table in [*map(tables.get, args.only), *(partial(command, case=case) for case in args.cases)]:
         with tempfile.TemporaryDirectory() as folder:
-            print_table(table(Bench(Path(folder), args.cpu, args.scale)))
+            print_table(table(Bench(Path(folder), args.scale)))
 
 
 if __name__ == "__main__":
