@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from .control import Control, Progress
 from .errors import InputError
-from .frame import Frame, find_frame
+from .frame import Frame, find_frame, lattice_step, without_copies
 from .grid import SLAB, spread_out
 from .limits import MAX_AXES, check_size
 from .search import Density, Modes, find_modes, ladder, nearest
@@ -72,8 +72,10 @@ def cluster(
         raise InputError(f"radius must be a positive number, not {radius!r}")
     control.report("finding clusters", 0.0)
     pool = np.require(array.take(spread_out(len(array), POOL), axis=0), np.float64, ["C", "A"])
+    step = lattice_step(pool)
+    pool = pool if step else without_copies(pool)
     given = settings.search.radii if radius is None else ladder(float(radius), RUNGS)
-    frame = find_frame(pool, given[0] if given else None, control)
+    frame = find_frame(pool, given[0] if given else None, step, control)
     cells = CELLS_PER_AXIS * int(np.clip(array.shape[1], *CELL_AXES))
     scaled = given and tuple(radius / given[0] for radius in given)
     density = Density.of(_core.framed(pool, frame, control), scaled, RUNGS, cells, control)

@@ -12,8 +12,8 @@ from .region import Region
 from .settings import Refinement, Settings
 
 FEW, FLAT = 8, 64
-"""Up to `FEW` values are classes however they are arranged; up to `FLAT` if they lie in flat regions."""
-FLAT_SHARE = 0.8
+"""Up to `FEW` values are classes if none is both rare and scattered; up to `FLAT` if they lie in flat regions."""
+FLAT_SHARE, LONE_SHARE, COMMON_SHARE = 0.8, 0.005, 0.05
 
 
 def distinct_values(region: Region, control: Control) -> NDArray[np.float64] | None:
@@ -28,9 +28,15 @@ def distinct_values(region: Region, control: Control) -> NDArray[np.float64] | N
     sample = at(voxels)
     if len(np.unique(sample[:, 0])) > FLAT:
         return None
-    followed = region.inside.take(voxels + grid.strides[grid.axes[-1]], mode="clip")
-    same = (sample[followed] == at(voxels[followed] + grid.strides[grid.axes[-1]])).all(axis=1)
-    limit = FLAT if same.sum() > FLAT_SHARE * len(same) else min(FEW, max(region.count // 3, 1))
+    around = voxels + grid.steps(grid.axes)[:, None]
+    present, same = region.inside.take(around, mode="clip"), np.zeros(around.shape, bool)
+    same[present] = (at(around[present]) == sample[present.nonzero()[1]]).all(axis=1)
+    lone = np.count_nonzero(present.any(axis=0) & ~same.any(axis=0)) > LONE_SHARE * len(voxels) + 1
+    # Rounded noise has lone voxels too, but some of its values are rare.
+    if lone and np.unique(sample, axis=0, return_counts=True)[1].min() < COMMON_SHARE * len(voxels):
+        return None
+    flat = not lone and same.sum() > FLAT_SHARE * present.sum()
+    limit = FLAT if flat else min(FEW, max(region.count // 3, 1))
 
     found: list[list[float]] = []
     for slab in grid.slabs(control):

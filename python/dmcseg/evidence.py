@@ -19,15 +19,15 @@ _BIN_CENTERS = (np.arange(BINS_BETWEEN + 2 * BINS_BEYOND) + 0.5 - BINS_BEYOND) /
 _EPANECHNIKOV = np.maximum(1 - ((_BIN_CENTERS[:, None] - _STEPS) * BINS_BETWEEN / BINS_BEYOND) ** 2, 0)
 
 # The weights of the terms. Their sum is compared with `Valley.evidence`.
-VALLEY = 0.5
-"""Of the dip in the log density."""
+VALLEY, DEEP_VALLEY = 0.5, 0.75
+"""Of the dip in the log density, and of its part beyond 1: so deep a dip parts even similar tissues."""
 APART, SHAPE = 0.3, 1.0
 """Of the two terms of the Bhattacharyya distance."""
 BORDER, TEXTURE = 0.25, 0.5
 """Of the sharper image edges between the classes, and of their unlike roughness."""
 CONTRAST, USUAL_CONTRAST = 1.4, 0.3
 """Tissues that differ by more than the usual share of their signal gain evidence; others lose it."""
-RARITY, COMMON = 0.35, 0.1
+RARITY, COMMON = 0.25, 0.3
 """A class with less than the common share of the voxels is one of many that chance could offer."""
 FEWNESS = 1.5
 """All terms are less sure when measured on few voxels."""
@@ -50,7 +50,7 @@ def weigh(found: Partition, a: NDArray, b: NDArray, space: Space, significance: 
     profiles = _core.project(
         sample.values, weights, found.labels, ends, axes, len(_BIN_CENTERS), found.control
     )
-    counts, edges = np.einsum("psb,bt->spt", profiles, _EPANECHNIKOV)
+    counts, edges = profiles.transpose(1, 0, 2) @ _EPANECHNIKOV
     doubt = significance * np.sqrt(counts + 1)
     valley = (_chord(np.log((counts - doubt).clip(min=0.5))) - np.log(counts + doubt + 0.1)).max(axis=1)
     # Where two tissues meet, the image changes faster than inside either.
@@ -63,6 +63,7 @@ def weigh(found: Partition, a: NDArray, b: NDArray, space: Space, significance: 
     smaller = np.minimum(classes.weights[a], classes.weights[b])
     return (
         VALLEY * valley.clip(0, 5)
+        + DEEP_VALLEY * (valley - 1).clip(0, 5)
         + APART * apart
         + SHAPE * shape
         + BORDER * border.clip(max=1.5)

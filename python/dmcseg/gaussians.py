@@ -29,8 +29,9 @@ class Gaussians:
         means = moments[:, 0, 1:] / weights[:, None]
         covariances = moments[:, 1:, 1:] / weights[:, None, None] - means[:, :, None] * means[:, None]
         # A few points lie in a plane by chance, so small classes are rounded out.
-        extra = floor + np.maximum(np.einsum("kdd->k", covariances), 0) / np.maximum(weights, 1)
-        return cls(weights, means, covariances + extra[:, None, None] * np.eye(means.shape[1]))
+        variances = np.einsum("kdd->kd", covariances)
+        variances += (floor + np.maximum(variances.sum(axis=1), 0) / np.maximum(weights, 1))[:, None]
+        return cls(weights, means, covariances)
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .features import Features
+from .gaussians import Gaussians
 from .sample import Partition
 
 MINOR = 0.1
@@ -12,6 +13,9 @@ INTERIOR = 0.7
 """A voxel is inside a region if more than this share of its neighbors have its label."""
 CORE = 0.04
 """A thin class keeps its interior voxels if they are at least this share of it."""
+LINE, MIXED = 0.3, 8.0
+"""A class with this share of like neighbors is a layer, and no rim, if it lies so many standard deviations
+from every mixture of two tissues."""
 SHELL_COVERS, SHELL_TOUCHES = 2 / 3, 1 / 3
 """A shell holds this share of the mask's edge, and has this share of its voxels there."""
 SMEARED = 1.3
@@ -41,7 +45,11 @@ def redraw(features: Features, found: Partition, thin: float) -> Partition:
         )
 
     like = (around == own).sum(axis=0)
-    rim = minor & (mean_by_class(like / (around > 0).sum(axis=0).clip(min=1)) < thin)
+    likeness = mean_by_class(like / (around > 0).sum(axis=0).clip(min=1))
+    rim = minor & (likeness < thin)
+    lines = np.flatnonzero(rim & (likeness > LINE) & (mean_by_class(sample.outer[asked]) < SHELL_TOUCHES))
+    if len(lines):
+        rim[lines] = _distance_to_mixtures(classes, lines - 1, np.flatnonzero(~rim[1:])) < MIXED
     interior = like > INTERIOR * len(steps)
     leaving = rim[own] & ~(interior & (mean_by_class(interior) >= CORE)[own])
     # Of the labels next door, the one with the most voxels overall.
@@ -50,6 +58,15 @@ def redraw(features: Features, found: Partition, thin: float) -> Partition:
     redrawn = labels.copy()
     redrawn[asked] = np.where(leaving, np.where(rim[next_door], 0, next_door), own)
     return found.relabeled(redrawn)
+
+
+def _distance_to_mixtures(classes: Gaussians, rows: NDArray, tissues: NDArray) -> NDArray[np.float64]:
+    """From each class in `rows` to the nearest line between two `tissues`."""
+    means = np.linalg.solve(np.linalg.cholesky(classes.pooled()), classes.means.T).T
+    tissues = tissues[np.argsort(-classes.weights[tissues])[:16]]
+    lines, offsets = means[tissues] - means[tissues, None], means[rows, None, None] - means[tissues, None]
+    shares = (offsets * lines).sum(axis=-1) / np.maximum((lines * lines).sum(axis=-1), 1e-9)
+    return np.linalg.norm(offsets - shares.clip(0, 1)[..., None] * lines, axis=-1).min(axis=(1, 2))
 
 
 def without_shell(found: Partition) -> Partition:

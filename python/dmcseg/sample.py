@@ -70,10 +70,10 @@ class Partition:
     def of(cls, sample: Sample, labels: NDArray[np.uint8], control: Control) -> "Partition":
         """Labels are renumbered so that none is unused."""
         moments = _core.moments(sample.values, sample.weights, labels, int(labels.max()) + 1, control)[1:]
-        used = moments[:, 0, 0] > 0
-        if not used.all():
+        if not (used := moments[:, 0, 0] > 0).all():
+            moments = moments[used]
             labels = np.concatenate([[0], used.cumsum()]).astype(np.uint8).take(labels)
-        return cls(sample, labels, Gaussians.from_moments(moments[used], VARIANCE_FLOOR), control)
+        return cls(sample, labels, Gaussians.from_moments(moments, VARIANCE_FLOOR), control)
 
     def __len__(self) -> int:
         return len(self.classes)

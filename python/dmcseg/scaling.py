@@ -18,6 +18,9 @@ QUIET_SHARE, QUIET_MEAN = 0.6, 0.3965
 NOISE_FLOOR = 0.004
 """As a share of a contrast's range, for images that have no noise to measure."""
 
+FEW_STEPS, FLICKER = 8, 0.015
+"""A contrast was rounded if it has more distinct values than this, or if this share of its voxels flicker."""
+
 FAR = 1e4
 """In noise units from the median. Values beyond it are clipped, so that float32 sums keep their precision."""
 
@@ -68,12 +71,13 @@ def measure_scales(region: Region) -> dict[str, Scale]:
         if low == high:
             scales[name] = Scale(0, 0.0, low, low)
             continue
-        gaps = np.diff(ordered)
+        in_rows = values[len(voxels) :].reshape(3, -1)
+        noise, tails = _noise(in_rows) if triples.size else ((high - low) / 4, 1.0)
         # Rounding hides noise of less than half a step, yet the steps must not be taken for tissues.
-        rounding = gaps[gaps > 0].min() / 2 if np.count_nonzero(gaps) > 8 else 0.0
-        noise, tails = (
-            _noise(values[len(voxels) :].reshape(3, -1)) if triples.size else ((high - low) / 4, 1.0)
-        )
+        gaps = np.diff(ordered)
+        steps = gaps[gaps > 0]
+        rounded = len(steps) > FEW_STEPS or (len(steps) and flickers(*in_rows))
+        rounding = steps.min() / 2 if rounded else 0.0
         unit = float(max(noise, rounding, NOISE_FLOOR * (high - low)))
         scales[name] = Scale(0, unit, median if abs(median) > FAR * unit else 0.0, median, tails)
         samples[name] = (values[: len(voxels)] - median) / unit
@@ -99,6 +103,11 @@ def _triples(region: Region, voxels: NDArray) -> NDArray:
         if triples.shape[1] >= len(voxels) / 10:
             break
     return triples
+
+
+def flickers(before: NDArray, middle: NDArray, after: NDArray) -> bool:
+    """Whether single voxels often stand out from equal neighbors, as they do in rounded noise."""
+    return bool(np.count_nonzero((before == after) & (middle != before)) > FLICKER * len(middle) + 1)
 
 
 def _noise(triples: NDArray) -> tuple[float, float]:

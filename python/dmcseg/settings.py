@@ -119,7 +119,7 @@ class Valley(_Checked):
     """A valley's least depth in standard errors of counting. Higher: fewer clusters in small data."""
     shoulders: bool = True
     """In images, weigh each pair of classes by the profile along the axis that separates them."""
-    evidence: float = _between(1.35, 0)
+    evidence: float = _between(1.22, 0)
     """The evidence that such a pair needs. Higher: fewer classes."""
     rim: float = _between(0.55, 0, 1)
     """A minor class whose voxels have less than this share of like neighbors is partial volume, and goes."""

@@ -21,6 +21,8 @@ REACH = 0.1
 """How far apart a pair may be, as a share of the mask's extent."""
 MIN_PAIRS = 200
 ROUNDS = 5
+FAINT = 0.15
+"""A field whose log varies by less than this is not worth trying."""
 
 SHARED_GAIN = 0.25
 """The entropy, in nats, that one field for all contrasts must take out of the histogram to be used."""
@@ -98,6 +100,9 @@ def fit_field(region: Region, values: NDArray[np.float32], control: Control) -> 
     terms, logs = _terms(grid, here), np.log(np.maximum(levels, 2))
     changes = np.concatenate([terms - _terms(grid, there), logs - np.log(np.maximum(others, 2))])
     shared, own = _regress(changes.compress(usable, axis=1), len(terms), control)
+    middle = terms.mean(axis=1)
+    if np.ptp(transform(terms, np.concatenate([shared, own]), control, origin=middle), axis=1).max() < FAINT:
+        return None
     options = {0.0: np.zeros_like(shared), SHARED_GAIN: shared, SHARED_GAIN + OWN_GAIN: own}
     lit = np.concatenate([terms, logs]).compress(bright, axis=1)
     origin, cell = lit.mean(axis=1), 0.3 * lit[len(terms) :].std(axis=1)[:, None] + 1e-6
@@ -109,7 +114,6 @@ def fit_field(region: Region, values: NDArray[np.float32], control: Control) -> 
     price = min(options, key=cost)
     if not price:
         return None
-    middle = terms.mean(axis=1)
     log = transform(terms, options[price], control, origin=middle)
     low, high, margin = float(log.min()), float(log.max()), 0.1 * float(np.ptp(log))
     coefficients = np.column_stack([-options[price] @ middle, options[price]])

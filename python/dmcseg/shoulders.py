@@ -41,8 +41,9 @@ class Judge:
         if self.valley.shoulders:
             found = self._merge(found, max(FEW, fewest))
             found = self._merge(self._without_rims(found, fewest), fewest)
-            found = self._review(found, candidates.labels)
-            found = self._merge(self._without_rims(found, fewest), fewest)
+            reviewed = self._review(found, candidates.labels)
+            if reviewed is not found:
+                found = self._merge(self._without_rims(reviewed, fewest), fewest)
         else:
             found = self._without_rims(found, fewest)
         if self.valley.rim:

@@ -13,6 +13,7 @@ SPREAD_SHARE = 0.35
 """In each direction, the smallest radius is this share of the data's spread ..."""
 NOISE_FLOOR, NOISE_CEILING = 0.7, 8.0
 """... but no less than this share of the noise left after smoothing, nor more than this much raw noise."""
+IDLE = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,12 @@ class Space:
         radii = np.clip(
             SPREAD_SHARE * np.sqrt(variances.clip(min=0)), NOISE_FLOOR * features.noise, NOISE_CEILING
         )
-        return cls(origin, (axes / radii) @ axes.T / (len(radii) / 4) ** 0.5, spread)
+        # Directions that hold only noise would bury the others, so beyond those four they hardly count.
+        idle = (variances < min(3 * features.noise, 1.2) ** 2) & (
+            variances.argsort().argsort() < len(radii) - 4
+        )
+        radii[idle] *= IDLE
+        return cls(origin, (axes / radii) @ axes.T / (np.count_nonzero(~idle) / 4) ** 0.5, spread)
 
     def to_points(
         self, values: NDArray, control: Control, indices: NDArray | None = None

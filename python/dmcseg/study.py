@@ -60,7 +60,7 @@ class Study:
         steps = np.ones(3)
         if spacing is not None and ndim in (2, 3):
             given = real_array("spacing", spacing)
-            if given.shape != (ndim,) or not (np.isfinite(given) & (given > 0)).all():
+            if given.shape != (ndim,) or not ((given > 1e-12) & (given < 1e12)).all():
                 raise InputError(f"spacing must be {ndim} positive lengths in mm, not {spacing!r}")
             steps[-ndim:] = given
         affine = np.eye(4)

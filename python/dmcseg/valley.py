@@ -21,21 +21,18 @@ class _Groups:
     """Centers that have been joined. The root of a group is its densest center."""
 
     def __init__(self, heights: NDArray) -> None:
-        self.parents = list(range(len(heights)))
+        self.roots = list(range(len(heights)))
+        self.members = [[center] for center in self.roots]
         self.ranks = np.argsort(-heights, kind="stable").argsort().tolist()
-
-    def root(self, center: int) -> int:
-        parents = self.parents
-        while parents[center] != center:
-            parents[center] = parents[parents[center]]
-            center = parents[center]
-        return center
 
     def join(self, a: int, b: int) -> tuple[int, int]:
         """The roots that the two groups had, the denser first."""
-        a, b = self.root(a), self.root(b)
+        a, b = self.roots[a], self.roots[b]
         high, low = (a, b) if self.ranks[a] < self.ranks[b] else (b, a)
-        self.parents[low] = high
+        if high != low:
+            for member in self.members[low]:
+                self.roots[member] = high
+            self.members[high] += self.members[low]
         return high, low
 
 
@@ -65,10 +62,10 @@ def validate(
     level = links[~deep.any(axis=1)]
     groups = _Groups(heights)
     for pair in zip(a[level].tolist(), b[level].tolist(), strict=True):
-        lower = max(pair, key=groups.ranks.__getitem__)
-        if valley.widest_path or groups.root(lower) == lower:
+        # On straight lines alone, a center that has gone links no others.
+        if valley.widest_path or groups.roots[lower := max(pair, key=groups.ranks.__getitem__)] == lower:
             groups.join(*pair)
-    return modes.joined(np.array([groups.root(center) for center in range(len(modes))]))
+    return modes.joined(np.array(groups.roots))
 
 
 def _highest_passes(a: NDArray, b: NDArray, peaks: NDArray, heights: NDArray) -> tuple[NDArray, NDArray]:
@@ -100,12 +97,10 @@ def _beat_chance(
 
 def nearby_pairs(points: NDArray, count: int, control: Control) -> tuple[NDArray[np.intp], ...]:
     """Index pairs a < b that link each of (n, axes) points to its `count` nearest."""
-    n = len(points)
-    if n <= count + 1:
-        return np.nonzero(np.arange(n)[:, None] < np.arange(n))
-    linked = np.zeros((n, n), bool)
-    for part in control.chunks(n, (1 << 20) // points.size):
+    rows = np.arange(len(points))[:, None]
+    linked = np.full((len(points), len(points)), len(points) <= count + 1)
+    for part in control.chunks(len(points), (1 << 20) // points.size) if len(points) > count + 1 else ():
         offsets = points[part, None] - points
         nearest = np.einsum("abd,abd->ab", offsets, offsets).argpartition(count, axis=1)[:, : count + 1]
-        np.put_along_axis(linked[part], nearest, True, axis=1)
-    return np.nonzero(np.triu(linked | linked.T, 1))
+        linked[rows[part], nearest] = True
+    return ((linked | linked.T) & (rows < rows.T)).nonzero()

@@ -204,3 +204,30 @@ def test_the_iteration_cap_is_noted():
 
     assert capped(max_steps=1)
     assert not capped()
+
+
+@pytest.mark.parametrize(("contrasts", "telling"), [(8, 8), (16, 16), (32, 32), (16, 1), (12, 3)])
+def test_many_contrasts(contrasts, telling):
+    random, levels = np.random.default_rng(0), np.array([0, 100, 160, 230, 40])[tissues()]
+    noisy = {
+        f"c{i}": random.normal(levels if i < telling else 100, 8, levels.shape) for i in range(contrasts)
+    }
+    result = dmcseg.segment(noisy)
+    assert result.n_classes == 4
+    assert rand_index(result.labels, tissues()) > 0.99
+
+
+def test_a_thin_layer_stays_unless_it_is_a_mixture():
+    def classes(layer):
+        rows = np.repeat([100, layer, 200], [30, 1, 33])
+        return dmcseg.segment(np.random.default_rng(0).normal(rows[:, None], 4, (64, 80))).n_classes
+
+    assert (classes(300), classes(150)) == (3, 2)
+
+
+@pytest.mark.parametrize("noise", [0.25, 0.5, 0.8, 2])
+@pytest.mark.parametrize("contrasts", [1, 2])
+def test_rounded_noise_makes_no_classes(noise, contrasts):
+    for truth in (tissues(), np.ones_like(tissues())):
+        rounded = dict(list(changed(images(truth, noise), np.rint).items())[:contrasts])
+        assert np.array_equal(dmcseg.segment(rounded).labels, truth)

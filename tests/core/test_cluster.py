@@ -115,3 +115,9 @@ def test_copies_of_few_points():
 def test_bad_input_names_its_cause(points, radius, cause):
     with pytest.raises(InputError, match=cause):
         dmcseg.cluster(points, radius)
+
+
+@pytest.mark.parametrize("size", [300, 10_000])
+@pytest.mark.parametrize("change", [np.rint, lambda p: np.rint(3 * p) / 10, lambda p: p.repeat(10, axis=0)])
+def test_rounded_and_repeated_points(change, size):
+    assert len(dmcseg.cluster(change(blobs([[0, 0], [16, 2]], size, widths=2)[0])).centers) == 2

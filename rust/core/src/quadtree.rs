@@ -117,21 +117,26 @@ struct Partition<'a> {
 }
 
 impl Partition<'_> {
+    #[inline(always)]
+    fn visit(&mut self, blocks: [Range<usize>; 3]) -> Option<Region> {
+        if blocks.iter().any(|range| range.len() > 1) {
+            return self.split(blocks);
+        }
+        let row = &self.blocks[blocks[0].start * self.rows_per_slice + blocks[1].start];
+        let (region, [darkest, brightest]) = row[blocks[2].start];
+        if region.is_uniform(self.variance) {
+            return Some(region);
+        }
+        // A block is never split, so an object smaller than one shows only as its extreme.
+        self.leaves.extend([(region.count, region.voxel), (0, darkest), (0, brightest)]);
+        None
+    }
+
     /// Returns the region if it is uniform. Otherwise records its uniform parts as leaves.
     ///
     /// A region is uniform only if its parts are: its own variance would hide a small object.
     fn split(&mut self, blocks: [Range<usize>; 3]) -> Option<Region> {
         let longest = blocks.iter().map(Range::len).max().unwrap_or(0);
-        if longest == 1 {
-            let row = &self.blocks[blocks[0].start * self.rows_per_slice + blocks[1].start];
-            let (region, [darkest, brightest]) = row[blocks[2].start];
-            if region.is_uniform(self.variance) {
-                return Some(region);
-            }
-            // A block is never split, so an object smaller than one shows only as its extreme.
-            self.leaves.extend([(region.count, region.voxel), (0, darkest), (0, brightest)]);
-            return None;
-        }
         // Blocks are about as long in mm on every axis, so halving only the long axes keeps regions cubic.
         let halves = |range: &Range<usize>| {
             let middle = if 2 * range.len() > longest { range.start + range.len() / 2 } else { range.start };
@@ -142,7 +147,7 @@ impl Partition<'_> {
         for slices in halves(&blocks[0]) {
             for rows in halves(&blocks[1]) {
                 for columns in halves(&blocks[2]) {
-                    match self.split([slices.clone(), rows.clone(), columns]) {
+                    match self.visit([slices.clone(), rows.clone(), columns]) {
                         None => uniform = false,
                         Some(part) if part.count > 0 => {
                             whole.add(part.count, part.sum, part.squares);
@@ -189,16 +194,16 @@ pub fn propose(image: Image, block: [usize; 3], variance: f32, workers: &Workers
         workers.check()?;
         let (values, variance) = (image.voxels.axis(contrast), f64::from(variance));
         let mut partition = Partition { values, blocks, rows_per_slice: extent[1], variance, leaves };
-        let root = partition.split(extent.map(|length| 0..length)).filter(|root| root.count > 0);
+        let root = partition.visit(extent.map(|length| 0..length)).filter(|root| root.count > 0);
         partition.leaves.extend(root.map(|root| (root.count, root.voxel)));
         leaves = partition.leaves;
     }
-    // Sizes are few and the sort is stable, so this is much quicker than a total order.
-    leaves.sort_by_key(|&(count, _)| count.leading_zeros());
+    let mut by_size = vec![Vec::new(); 33];
+    leaves.into_iter().for_each(|(count, voxel)| by_size[count.leading_zeros() as usize].push(voxel));
     let mut seen = vec![0u64; image.voxels.len().div_ceil(64)];
     let is_new = |&voxel: &u32| {
         let (word, bit) = (&mut seen[voxel as usize / 64], 1 << (voxel % 64));
         std::mem::replace(word, *word | bit) & bit == 0
     };
-    Ok(leaves.into_iter().map(|(_, voxel)| voxel).filter(is_new).collect())
+    Ok(by_size.into_iter().flatten().filter(is_new).collect())
 }
