@@ -260,6 +260,13 @@ def test_the_classes_of_an_unnamed_specimen_can_be_named_afterward(tmp_path):
         assert agrees(verify(result, ring(), names=NAMES, class_names=by_size))
 
 
+def test_scores_never_replace_the_result_that_they_are_of(tmp_path):
+    segment(ring()).save(tmp_path, report=False)
+    with pytest.raises(InputError, match="holds a segmentation"):
+        verify(tmp_path, ring(), **BOTH).save(tmp_path, overwrite=True)
+    assert (tmp_path / "labels.nii.gz").exists()
+
+
 def test_names_as_people_type_them():
     assert parse_names(" 1 = lumen; 2:type 2 core,10=foam cells") == {
         1: "lumen",

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -80,11 +81,13 @@ class Verification:
         }
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write verification.json, scores.csv, sectors.csv and sections.png."""
+        """Write verification.json, scores.csv, sectors.csv and sections.png, in a folder of their own."""
         from .figures import write_sections
 
         summary = self.summary()
         with io.staged_folder(folder, overwrite) as stage:
+            if Path(folder, "labels.nii.gz").exists():
+                raise InputError(f"{str(folder)!r} holds a segmentation; save the scores in another folder")
             io.write_json(stage / "verification.json", summary)
             io.write_csv(stage / "scores.csv", summary["scores"])
             io.write_csv(stage / "sectors.csv", self.sectors)
