@@ -120,7 +120,7 @@ fn voxels(criterion: &mut Criterion) {
     let (voxels, len) = (volume.view(), volume.view().len());
     let (image, mut out) = (Image::new(voxels, SHAPE).unwrap(), vec![0.0; 4 * len]);
     let step = |n: isize| ((n / 9 - 1) * SHAPE[1] as isize + n / 3 % 3 - 1) * SHAPE[2] as isize + n % 3 - 1;
-    let neighbors: Vec<_> = (0..27).filter(|&n| n != 13).map(|n| (step(n), 1.0)).collect();
+    let neighbors: Vec<_> = (0..27).filter(|&n| n != 13).map(step).collect();
     threaded(criterion, "smoothing", |workers| smooth::smooth(image, &neighbors, 4.9, &mut out, workers));
     threaded(criterion, "quad-tree", |workers| quadtree::propose(image, [6; 3], 1.5, workers));
     let identity: Vec<f32> = (0..16).map(|place| f32::from(place % 5 == 0)).collect();

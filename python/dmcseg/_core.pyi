@@ -120,7 +120,7 @@ def propose_seeds(
 def smooth(
     values: _Floats,
     shape: Sequence[int],
-    neighbors: Sequence[tuple[int, float]],
+    neighbors: Sequence[int],
     reach: float,
     out: _Floats,
     control: Control,

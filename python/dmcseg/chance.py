@@ -7,6 +7,8 @@ from .sample import Partition
 
 EDGELESS = 1.2
 """A contrast whose `Scale.tails` is below this may have no edge at all."""
+CLEAR_GAIN = 0.7
+"""Per voxel, as much as two equal classes gain when they are eight standard deviations apart."""
 
 
 def is_noise(features: Features, found: Partition) -> bool:
@@ -20,6 +22,8 @@ def is_noise(features: Features, found: Partition) -> bool:
     # Per voxel, the log likelihood that the classes gain over one Gaussian.
     volumes = np.linalg.slogdet(classes.covariances)[1] / 2
     gain = np.linalg.slogdet(whole)[1] / 2 - shares @ (volumes - np.log(shares))
+    if gain > CLEAR_GAIN:
+        return False
     # The voxels in one independent patch, if the image is a Gaussian field with such steps between neighbors.
     steps = np.average(sample.edges**2, weights=sample.weights) + 1e-9
     patch = (2 * np.pi * np.trace(whole) / steps) ** (len(features.grid.fine_axes) / 2)

@@ -23,7 +23,7 @@ CELLS_PER_AXIS, CELL_AXES = 750, (4, 12)
 """More axes need more cells, within these bounds."""
 RUNGS = 7
 STEADY_SHARE = 0.35
-"""The most of its cluster that the kernel may weigh in that last climb."""
+"""The most of its cluster that the kernel may weigh when a center is steadied."""
 CONDENSING_ROUNDS = 20
 
 

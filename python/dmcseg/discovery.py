@@ -21,6 +21,10 @@ CELLS, RUNGS = 2000, 5
 BLOCKS = 4000
 """The quad-tree stops at blocks so large that about this many fill the mask."""
 
+REFITS, SETTLED = 6, 0.01
+"""Classes are fitted again until no class's size changes by more than this share of the voxels. Going on
+would let partial volume pull small classes away from their modes."""
+
 STRAY = 3.0
 """A voxel this many top radii from every seed is an outlier, and describes no class."""
 
@@ -100,9 +104,15 @@ def _label_by_seeds(
 
 
 def _with_own_covariances(found: Partition) -> Classes:
-    """Borders between seeds are coarse, so each class is fitted once more, to the voxels that it wins."""
-    again = found.refitted()
-    return Classes((again if len(again) == len(found) else found).classes.blended())
+    """Borders between seeds are coarse, so each class is fitted again to the voxels that it wins."""
+    for _ in range(REFITS):
+        again = found.refitted()
+        if len(again) < len(found):
+            break
+        moved, found = np.abs(again.classes.weights - found.classes.weights).max(), again
+        if moved <= SETTLED * found.sample.total:
+            break
+    return Classes(found.classes.blended())
 
 
 def _with_labeled_seeds(found: Partition, points: NDArray[np.float32], modes: Modes, space: Space) -> Classes:

@@ -12,7 +12,7 @@ from .region import Region
 from .settings import Refinement, Settings
 
 FEW, FLAT = 8, 64
-"""Up to `FEW` values are classes if none is both rare and scattered; up to `FLAT` if they lie in flat regions."""
+"""Up to `FEW` values are classes if none is rare and scattered; up to `FLAT` if they lie in flat regions."""
 FLAT_SHARE, LONE_SHARE, COMMON_SHARE = 0.8, 0.005, 0.05
 
 

@@ -72,7 +72,7 @@ def extract_features(
 def _smooth(values: NDArray[np.float32], grid: Grid, passes: int, control: Control) -> NDArray[np.float32]:
     strides = [grid.strides[axis] for axis in grid.fine_axes]
     offsets = (offset for offset in product((-1, 0, 1), repeat=len(strides)) if any(offset))
-    neighbors = [(sum(o * s for o, s in zip(offset, strides, strict=True)), 1.0) for offset in offsets]
+    neighbors = [sum(o * s for o, s in zip(offset, strides, strict=True)) for offset in offsets]
     # Noise alone puts two voxels 2 D apart in squared distance, give or take sqrt(8 D).
     reach = (4 * len(values) + 8) ** 0.5
     spare = np.empty_like(values)

@@ -51,12 +51,14 @@ def save_result(
             lambda part: write_label_files(stage / "labels", result.labels, study, segments, formats, part),
             lambda _: io.write_json(stage / "summary.json", result.summary()),
             lambda _: result.model.save(stage / "model.json"),
-            lambda _: write_overlay(stage / "overlay.png", study, result.labels, legend, colors),
+            lambda part: write_overlay(
+                stage / "overlay.png", study, result.labels, legend, colors, control=part
+            ),
         ]
         if report:
             from .report import write_report
 
-            jobs.append(lambda _: write_report(stage / "report.html", result))
+            jobs.append(lambda part: write_report(stage / "report.html", result, control=part))
         if probabilities:
             jobs.append(lambda part: _write_probabilities(stage, result, part))
         if shading:
@@ -71,7 +73,7 @@ def _write_probabilities(folder: Path, result: "Result", control: Control) -> No
 
 
 def _write_shading(folder: Path, result: "Result", control: Control) -> None:
-    for number, (name, field) in enumerate(result.shading().items(), 1):
+    for number, (name, field) in enumerate(result.shading(timeout=control.remaining()).items(), 1):
         # The number keeps apart names that differ only in case or in what a file name cannot hold.
         plain = re.sub(r"\W+", "_", name)[:40]
         io.write_image(folder / f"shading-{number}-{plain}.nii.gz", field, result.study, control)

@@ -99,14 +99,16 @@ class Result:
                     plane.reshape(-1)[places] = odds
         return out.reshape(self.n_classes, *self.labels.shape)
 
-    def shading(self) -> dict[str, NDArray[np.float32]]:
+    def shading(self, *, timeout: float | None = None) -> dict[str, NDArray[np.float32]]:
         """The gain that each contrast was divided by. It is fitted within the mask, and is about 1 there."""
-        features, shape = self._features, self.labels.shape
-        if features.field is None:
-            return {name: np.ones(shape, np.float32) for name in self.names}
-        box = zip(as_volume(self.labels).shape, features.grid.box, strict=True)
-        gains = features.field.gain(*(np.arange(length) - part.start for length, part in box))
-        return {name: gains[s.plane % len(gains)].reshape(shape) for name, s in features.scales.items()}
+        control, field, shape = Control(1, timeout), self._features.field, as_volume(self.labels).shape
+        gains = np.empty((1 if field is None else len(field.coefficients), *shape), np.float32)
+        z, y, x = (np.arange(n) - part.start for n, part in zip(shape, self._features.grid.box, strict=True))
+        for part in control.chunks(len(z), SLAB // (len(y) * len(x))):
+            gains[:, part] = 1 if field is None else field.gain(z[part], y, x)
+        gains.flags.writeable = False  # Contrasts may share one field.
+        scales = self._features.scales
+        return {name: gains[s.plane % len(gains)].reshape(self.labels.shape) for name, s in scales.items()}
 
     def features(self, limit: int) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
         """(n, contrasts) values as clustered, in the input's units, and labels, of an even sample."""

@@ -165,7 +165,7 @@ class Settings(_Checked):
             smoothing=0,
             shading=False,
             search=Search(adaptive=False, flatten=0, whiten=False),
-            valley=Valley(ratio=1.2, widest_path=False, significance=0, shoulders=False, rim=0),
+            valley=Valley(widest_path=False, significance=0, shoulders=False, rim=0),
             refinement=Refinement(covariances=False, neighbors=3, sweeps=0),
         )
 

@@ -36,12 +36,12 @@ class Field:
     coefficients: NDArray[np.float64]
     """(1 or planes, terms) of the log gain."""
     bounds: tuple[float, float]
-    """The log gain's range within the mask. Beyond it, a quadratic runs wild."""
+    """The log gain's range in a sample of the mask."""
 
     @property
     def span(self) -> float:
         """The highest gain over the lowest."""
-        return float(np.exp((self.bounds[1] - self.bounds[0]) / 1.2))
+        return float(np.exp(self.bounds[1] - self.bounds[0]))
 
     def gain(self, z: NDArray, y: NDArray, x: NDArray) -> NDArray[np.float32]:
         """(1 or planes, z, y, x) gains at the given indices along each axis of the box."""
@@ -51,7 +51,10 @@ class Field:
         for (a, b, c), weights in zip(_powers(self.grid), self.coefficients.T, strict=True):
             rows[c, ..., 0] += np.multiply.outer(weights, np.outer(z**a, y**b))
         log = (rows[2] * x + rows[1]) * x + rows[0]
-        return np.exp(log.clip(*self.bounds, out=log), out=log)
+        # A little beyond the mask, a quadratic runs wild.
+        low, high = self.bounds
+        margin = 0.1 * (high - low)
+        return np.exp(log.clip(low - margin, high + margin, out=log), out=log)
 
     def remove(self, values: NDArray[np.float32], control: Control) -> None:
         z, y, x = map(np.arange, self.grid.extent)
@@ -115,9 +118,8 @@ def fit_field(region: Region, values: NDArray[np.float32], control: Control) -> 
     if not price:
         return None
     log = transform(terms, options[price], control, origin=middle)
-    low, high, margin = float(log.min()), float(log.max()), 0.1 * float(np.ptp(log))
     coefficients = np.column_stack([-options[price] @ middle, options[price]])
-    return Field(grid, coefficients, (max(low - margin, -4.0), min(high + margin, 4.0)))
+    return Field(grid, coefficients, (max(float(log.min()), -4.0), min(float(log.max()), 4.0)))
 
 
 def _residual_map(coefficients: NDArray) -> NDArray[np.float64]:

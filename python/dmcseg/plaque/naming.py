@@ -167,7 +167,7 @@ def classless(composition: list[dict[str, Any]], class_names: Mapping[int, str])
 
 
 def _corrected(result: Result, names: list[str], vessel: Vessel, control: Control) -> NDArray:
-    fields = result.shading()
+    fields = result.shading(timeout=control.remaining())
     pairs = [(vessel.crop(result.study.contrasts[name]), vessel.crop(fields[name])) for name in names]
     signals = np.empty((*vessel.wall.shape, len(names)), np.float32)
     for part in slabs(signals, control):

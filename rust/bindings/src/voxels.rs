@@ -35,7 +35,7 @@ fn transform(
 fn smooth(
     values: Planes,
     shape: [usize; 3],
-    neighbors: Vec<(isize, f32)>,
+    neighbors: Vec<isize>,
     reach: f32,
     mut out: PyReadwriteArray2<f32>,
     control: &Control,

@@ -9,18 +9,18 @@ use crate::workers::Workers;
 
 /// Writes to `out` the weighted mean of each voxel and its neighbors.
 ///
-/// A neighbor is a (flat step, closeness) pair. Its weight is `closeness * max(0, 1 - d^2 / reach^2)`, with
+/// A neighbor is a step in the flat array. Its weight is `max(0, 1 - d^2 / reach^2)`, with
 /// `d` its distance from the voxel over all contrasts. The voxel itself has weight 1.
 pub fn smooth(
     image: Image,
-    neighbors: &[(isize, f32)],
+    neighbors: &[isize],
     reach: f32,
     out: &mut [f32],
     workers: &Workers,
 ) -> Result<()> {
     let (dims, len) = (image.voxels.dims(), image.voxels.len());
     require(out.len() == dims * len, "the output needs room for the whole image")?;
-    require(positive(reach) && neighbors.iter().all(|n| n.1 >= 0.0), "weights must be positive")?;
+    require(positive(reach), "the reach must be positive")?;
     let step = Workers::task_len(dims * (neighbors.len() + 2));
     workers.run(split_planes(out, len, step), |(start, mut out)| {
         dispatch!(*LEVEL, simd => {
@@ -43,7 +43,7 @@ pub fn smooth(
 fn run<S: Simd>(
     simd: S,
     image: Image,
-    neighbors: &[(isize, f32)],
+    neighbors: &[isize],
     reach: f32,
     start: usize,
     out: &mut [&mut [f32]],
@@ -57,13 +57,13 @@ fn run<S: Simd>(
         }
         let mut total = one;
         if work[0][0].simd_lt(INSIDE_BELOW).any_true() {
-            for &(offset, closeness) in neighbors {
+            for &offset in neighbors {
                 let (other, mut squared) = (at.wrapping_add_signed(offset), zero);
                 for (contrast, [own, step, _]) in work.iter_mut().enumerate() {
                     *step = lanes::load(simd, image.voxels.axis(contrast), other, OUTSIDE) - *own;
                     squared += *step * *step;
                 }
-                let weight = (Lanes::splat(simd, closeness) - squared * (falloff * closeness)).max(zero);
+                let weight = (one - squared * falloff).max(zero);
                 total += weight;
                 for [_, step, sum] in work.iter_mut() {
                     *sum += weight * *step;

@@ -30,8 +30,7 @@ fn the_quad_tree_proposes_one_voxel_of_a_flat_image_and_finds_a_single_odd_one()
 
 #[test]
 fn smoothing_equals_a_naive_loop() {
-    let neighbors =
-        [(-1, 1.0), (1, 1.0), (SHAPE[2] as isize, 0.5), (-((SHAPE[1] * SHAPE[2]) as isize), 0.25)];
+    let neighbors = [-1, 1, SHAPE[2] as isize, -((SHAPE[1] * SHAPE[2]) as isize)];
     for dims in [1, 4, 6] {
         let noise = mixture(&[&vec![5.0; dims]], LEN, 0);
         let values = padded(dims, |axis, voxel| noise.view().axis(axis)[voxel]);
@@ -40,11 +39,11 @@ fn smoothing_equals_a_naive_loop() {
         for (place, &found) in out.iter().enumerate() {
             let (plane, voxel) = (values.axis(place / LEN), place % LEN);
             let (mut sum, mut total) = (plane[voxel], 1.0);
-            for (step, closeness) in neighbors {
+            for step in neighbors {
                 if let Some(other) = voxel.checked_add_signed(step).filter(|&other| other < LEN) {
                     let weight =
                         (1.0 - squared_distance(values.point(voxel), values.point(other)) / 9.0).max(0.0);
-                    (sum, total) = (sum + closeness * weight * plane[other], total + closeness * weight);
+                    (sum, total) = (sum + weight * plane[other], total + weight);
                 }
             }
             assert!((found / (sum / total) - 1.0).abs() < 1e-5);
