@@ -39,7 +39,11 @@ class Discovery:
 def image_density(features: Features, settings: Settings, control: Control) -> tuple[Space, Density]:
     space = Space.of(features, settings.search.whiten)
     points = space.to_points(features.values, control, features.pool)
-    return space, Density.of(points, settings.search.radii, RUNGS, CELLS, control)
+    density = Density.of(points, settings.search.radii, RUNGS, CELLS, control)
+    if settings.search.radii is None and not settings.search.adaptive:
+        # When every seed walks the whole ladder, the top rungs would drag all into one tissue.
+        density = replace(density, radii=density.radii[1:3])
+    return space, density
 
 
 def find_classes(
