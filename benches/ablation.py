@@ -23,7 +23,7 @@ SETTINGS = {
     "No shading correction": Settings(shading=False),
     "No whitening": Settings(search=Search(whiten=False)),
     "No flattening": Settings(search=Search(flatten=0)),
-    "Every seed starts at the top radius": Settings(search=Search(adaptive=False)),
+    "Two radii, and every seed walks both": Settings(search=Search(adaptive=False)),
     "No restarts": Settings(search=Search(restart=False)),
     "Straight lines, not the widest path": Settings(valley=Valley(widest_path=False)),
     "No weighing of shoulders": Settings(valley=Valley(shoulders=False)),

@@ -1,10 +1,12 @@
 """Time dmcseg beside its peers on the same voxels, in one run, with Dice / ARI where there is a truth.
 
-With no folder, two generated slices are used. cases.py describes a case's folder. Each time is the best
-of several. Clustering is timed from standardized points to labels, segmentation from images to labels.
+Two generated slices are always used, and of a volume also its fullest slice. cases.py describes a case's
+folder. Each time is the best of several.
+Clustering is timed from standardized points to labels, segmentation from images to labels.
 """
 
 import argparse
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import peers
 from accuracy import segment
 from cases import Case, read_case, score
 from timing import best_time
+from variants import mapped
 
 UNLABELED_CLASSES = 5
 """What peers are told where there is no truth."""
@@ -41,6 +44,11 @@ def generated(side: int) -> Case:
     return Case(f"phantom {side}x{side}", neck.contrasts, neck.truth > 0, neck.spacing, neck.truth)
 
 
+def fullest_slice(case: Case) -> Case:
+    z = case.mask.sum(axis=(1, 2)).argmax()
+    return replace(mapped(case, lambda array: array[z : z + 1]), name=f"one slice of {case.name}")
+
+
 def measure(case: Case) -> dict[str, tuple[float, str]]:
     """Seconds and a table cell for each method."""
     points, k = peers.standardized(case), UNLABELED_CLASSES if case.truth is None else case.n_classes
@@ -61,6 +69,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", type=Path, help="folders of one case each, beside the phantoms")
     cases = [generated(256), generated(512), *map(read_case, parser.parse_args().cases)]
+    cases += [fullest_slice(case) for case in cases if len(case.mask) > 1]
+    measure(generated(48))  # The first call of a peer imports it.
     columns = [measure(case) for case in cases]
     print(
         f"Vector instructions: {dmcseg._core.INSTRUCTION_SET}; threads: {dmcseg._core.available_threads()}\n"

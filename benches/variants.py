@@ -52,7 +52,8 @@ def thick_slices(case: Case, factor: int = 3) -> Iterator[Case]:
 
 def mapped(case: Case, change: Callable[[np.ndarray], np.ndarray]) -> Case:
     contrasts = {name: change(image) for name, image in case.contrasts.items()}
-    return replace(case, contrasts=contrasts, mask=change(case.mask), truth=change(case.truth))
+    truth = None if case.truth is None else change(case.truth)
+    return replace(case, contrasts=contrasts, mask=change(case.mask), truth=truth)
 
 
 VARIANTS: dict[str, Callable[[Case], Iterator[Case]]] = {

@@ -5,8 +5,8 @@ use std::thread;
 use crate::error::{Error, Result};
 use crate::lanes::LEVEL;
 
-/// Work, in arithmetic operations, that repays starting one more thread (about a fifth of a millisecond).
-const WORK_PER_THREAD: usize = 2_000_000;
+/// Work, in arithmetic operations, that repays starting one more thread (about a tenth of a millisecond).
+const WORK_PER_THREAD: usize = 1_000_000;
 
 /// Work in one task: the stop hook is asked, and the load balanced, this often.
 const WORK_PER_TASK: usize = 250_000;
