@@ -33,7 +33,7 @@ COMMANDS = {
     "demo": "-o demo",
     "plaque": f"{SERIES} --lumen demo/phantom/lumen.nii.gz --wall demo/phantom/wall.nii.gz -o out",
     "compare": f"{SERIES} --mask demo/phantom/wall.nii.gz -o out",
-    "verify": "demo demo/phantom/truth.seg.dcm -o out",
+    "verify": "demo demo/phantom/truth.seg.dcm -o scores",
 }
 
 Row = dict[str, str]

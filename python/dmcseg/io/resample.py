@@ -66,7 +66,10 @@ def resample(
     low = np.clip(np.floor(reach.min(axis=1)), 0, np.subtract(array.shape, 1)).astype(int)
     high = np.clip(np.ceil(reach.max(axis=1)) + 1, low + 1, array.shape).astype(int)
     needed = array[tuple(map(slice, low, high))]
-    image = sitk.GetImageFromArray(needed.astype(np.uint8 if dtype == np.bool_ else dtype, copy=False))
+    control.check()
+    needed = np.ascontiguousarray(needed, np.uint8 if dtype == np.bool_ else dtype)
+    control.check()
+    image = sitk.GetImageFromArray(needed)
     image.SetOrigin(low[::-1].astype(float).tolist())
     sampler: Any = sitk.ResampleImageFilter()
     # Both images have unit voxels, so that the transform maps indices. ITK lists the axes in reverse.
