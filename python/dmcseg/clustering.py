@@ -71,33 +71,25 @@ def cluster(
     if radius is not None and not (isinstance(radius, Real) and 0 < radius < np.inf):
         raise InputError(f"radius must be a positive number, not {radius!r}")
     control.report("finding clusters", 0.0)
-    pool = np.require(array.take(spread_out(len(array), POOL), axis=0), np.float64, ["C", "A"])
-    step = lattice_step(pool)
-    pool = pool if step else without_copies(pool)
-    given = settings.search.radii if radius is None else ladder(float(radius), RUNGS)
-    frame = find_frame(pool, given[0] if given else None, step, control)
-    cells = CELLS_PER_AXIS * int(np.clip(array.shape[1], *CELL_AXES))
-    scaled = given and tuple(radius / given[0] for radius in given)
-    density = Density.of(_core.framed(pool, frame, control), scaled, RUNGS, cells, control)
-    candidates = density.cells.take(np.argsort(-density.counts, kind="stable"), axis=1)
-    modes = find_modes(density, density.tree, candidates, None, settings, control)
-    radii = np.array(density.radii if settings.search.adaptive else density.radii[:1])
-    # A sphere that is hardly larger than a cell sees the cells' pattern as peaks and valleys.
-    ratios = settings.valley.ratio * (1 + (density.edge / radii).clip(max=1) ** 4 / 3)
-    modes = validate(modes, density.tree, dict(zip(radii, ratios, strict=True)), settings.valley, control)
+    frame, density = _gather(
+        array, settings.search.radii if radius is None else ladder(float(radius), RUNGS), control
+    )
+    modes = _find(density, settings, control)
 
     control.report("labeling points", 0.6)
     k = settings.refinement.neighbors
-    sampled = np.bincount(
-        nearest(density.cells, modes.seeds, modes.of_seed, k, control), density.counts, len(modes)
-    )
-    modes = (
-        _steadied(modes, sampled, density, settings.search, control) if settings.search.adaptive else modes
-    )
-    modes = _condensed(modes, control) if k == 1 else modes
+    owners = nearest(density.cells, modes.seeds, modes.of_seed, k, control)
+    sampled = np.bincount(owners, density.counts, len(modes))
+    if settings.search.adaptive:
+        modes = _steadied(modes, sampled, density, settings.search, control)
+    if k == 1:
+        modes = _condensed(modes, control)
     # Numbering by the sample's sizes nearly always spares a pass over all the labels.
     modes = _by_size(modes, sampled + 1)[0]
     labels, sizes = _assign(array, modes, frame, k, control)
+    while not sizes.all():  # The seeds of a center that goes had votes.
+        modes = _by_size(modes, sizes)[0]
+        labels, sizes = _assign(array, modes, frame, k, control)
     modes, renumbered = _by_size(modes, sizes)
     if (renumbered != np.arange(len(renumbered))).any():
         for part in control.chunks(len(labels), 4 * SLAB):
@@ -124,6 +116,27 @@ def _as_points(points: ArrayLike) -> NDArray:
         raise InputError(f"the points have {array.shape[1]:,} columns and the limit is {MAX_AXES}")
     check_size("points", array.shape)
     return array
+
+
+def _gather(points: NDArray, radii: tuple[float, ...] | None, control: Control) -> tuple[Frame, Density]:
+    """The density of a sample, in a frame whose unit is the smallest radius."""
+    pool = np.require(points[spread_out(len(points), POOL)], np.float64, ["C", "A"])
+    step = lattice_step(pool)
+    pool = pool if step else without_copies(pool)
+    frame = find_frame(pool, radii[0] if radii else None, step, control)
+    cells = CELLS_PER_AXIS * int(np.clip(points.shape[1], *CELL_AXES))
+    scaled = radii and tuple(radius / radii[0] for radius in radii)
+    return frame, Density.of(_core.framed(pool, frame, control), scaled, RUNGS, cells, control)
+
+
+def _find(density: Density, settings: Settings, control: Control) -> Modes:
+    """With no image to partition, the cells propose the seeds, fullest first."""
+    candidates = density.cells.take(np.argsort(-density.counts, kind="stable"), axis=1)
+    modes = find_modes(density, density.tree, candidates, None, settings, control)
+    radii = np.array(density.radii if settings.search.adaptive else density.radii[:1])
+    # A sphere that is hardly larger than a cell sees the cells' pattern as peaks and valleys.
+    ratios = settings.valley.ratio * (1 + (density.edge / radii).clip(max=1) ** 4 / 3)
+    return validate(modes, density.tree, dict(zip(radii, ratios, strict=True)), settings.valley, control)
 
 
 def _steadied(modes: Modes, sizes: NDArray, density: Density, search: Search, control: Control) -> Modes:

@@ -31,7 +31,8 @@ def label(
     counts = np.zeros(len(classes.gaussians), np.int64)
     for part in control.chunks(len(labels), SLAB):
         counts += [np.count_nonzero(labels[part] == row + 1) for row in range(len(counts))]
-    for lost in np.flatnonzero(counts == 0) if keep_all else ():
+    erased = np.flatnonzero(counts == 0) if keep_all else ()
+    for lost in sorted(erased, key=lambda row: classes.gaussians.means[row].tolist()):
         # An erased class gets back the voxel that suits it best, from a class that can spare one.
         voxels = features.pool[counts[labels[features.pool] - 1] > 1]
         if len(voxels):

@@ -80,8 +80,8 @@ def measure_scales(region: Region) -> dict[str, Scale]:
         rounding = steps.min() / 2 if rounded else 0.0
         unit = float(max(noise, rounding, NOISE_FLOOR * (high - low)))
         scales[name] = Scale(0, unit, median if abs(median) > FAR * unit else 0.0, median, tails)
-        samples[name] = (values[: len(voxels)] - median) / unit
-        varying.append((-round(float(np.abs(samples[name]).clip(max=FAR).mean()), 6), name))
+        samples[name] = (values[: len(voxels)] - median).clip(-FAR * unit, FAR * unit) / unit
+        varying.append((-round(float(np.abs(samples[name]).mean()), 6), name))
 
     sources: list[str] = []
     for _, name in sorted(varying):

@@ -1,8 +1,10 @@
 """Workers, schedulers and whole runs that die."""
 
+import os
 import shutil
 import signal
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
@@ -42,7 +44,9 @@ def unbroken(cohort, run):
 
 def start(cohort, *options):
     command = [*COMMAND, *cohort.arguments(*options)]
-    return started(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # Tests that run as a background job ignore Ctrl-C, and their children would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return started(command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed)
 
 
 def is_over(process):
@@ -59,8 +63,7 @@ def test_a_killed_run_on_the_local_cluster_is_finished_by_the_next(cohort, unbro
         family = process.children(recursive=True)
         assert listening_hosts(process) == {"127.0.0.1"}
         # A terminal sends Ctrl-C to the workers too, but they must notice a kill by themselves.
-        for each in [process, *family] if number == signal.SIGINT else [process]:
-            each.send_signal(number)
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
         assert process.wait(PATIENCE) == (130 if number == signal.SIGINT else -number)
         wait_for(lambda: all(map(is_over, family)))
         assert "Traceback" not in process.stderr.read()

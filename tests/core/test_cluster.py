@@ -121,3 +121,11 @@ def test_bad_input_names_its_cause(points, radius, cause):
 @pytest.mark.parametrize("change", [np.rint, lambda p: np.rint(3 * p) / 10, lambda p: p.repeat(10, axis=0)])
 def test_rounded_and_repeated_points(change, size):
     assert len(dmcseg.cluster(change(blobs([[0, 0], [16, 2]], size, widths=2)[0])).centers) == 2
+
+
+def test_predict_repeats_the_labels_when_votes_leave_centers_empty():
+    points = np.random.default_rng(0).standard_cauchy((3000, 3))
+    settings = Settings(valley=Valley(significance=0), refinement=dmcseg.Refinement(neighbors=9))
+    found = dmcseg.cluster(points, settings=settings)
+    assert np.array_equal(found.predict(points), found.labels)
+    assert np.bincount(found.labels, minlength=len(found.centers)).all()
