@@ -14,6 +14,7 @@ SPREAD_SHARE = 0.35
 NOISE_FLOOR, NOISE_CEILING = 0.7, 8.0
 """... but no less than this share of the noise left after smoothing, nor more than this much raw noise."""
 IDLE = 30
+"""The radius is this many times longer in a direction that holds only noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +42,8 @@ class Space:
             SPREAD_SHARE * np.sqrt(variances.clip(min=0)), NOISE_FLOOR * features.noise, NOISE_CEILING
         )
         # Directions that hold only noise would bury the others, so beyond those four they hardly count.
-        idle = (variances < min(3 * features.noise, 1.2) ** 2) & (
-            variances.argsort().argsort() < len(radii) - 4
-        )
+        idle = variances < min(3 * features.noise, 1.2) ** 2
+        idle[variances.argsort()[-4:]] = False
         radii[idle] *= IDLE
         return cls(origin, (axes / radii) @ axes.T / (np.count_nonzero(~idle) / 4) ** 0.5, spread)
 
