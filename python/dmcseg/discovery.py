@@ -68,7 +68,7 @@ def find_classes(
     points = space.to_points(sample.values, control)
     labels = _label_by_seeds(points, modes, STRAY * density.radii[-1], control)
     found = Partition.of(sample, labels, control)
-    found = Judge(features, space, settings.valley, control).consolidate(found, n_classes)
+    found = Judge(features, space, settings.valley).consolidate(found, n_classes)
     if settings.refinement.covariances:
         classes = _with_own_covariances(found)
     else:

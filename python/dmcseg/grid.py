@@ -104,6 +104,13 @@ class Grid:
                 yield slices, rows
 
 
+def mask_spans(mask: NDArray) -> NDArray[np.intp]:
+    """Per axis, the first and the last index at which a 3-D mask is set."""
+    plane = np.asarray(mask.any(axis=0))
+    used = mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0)
+    return np.array([np.flatnonzero(along)[[0, -1]] for along in used])
+
+
 def spread_out(count: int, limit: int) -> NDArray[np.intp]:
     """At most `limit` of `range(count)`, rising and evenly spread.
 

@@ -76,7 +76,7 @@ def measure_scales(region: Region) -> dict[str, Scale]:
         # Rounding hides noise of less than half a step, yet the steps must not be taken for tissues.
         gaps = np.diff(ordered)
         steps = gaps[gaps > 0]
-        rounded = len(steps) > FEW_STEPS or (len(steps) and flickers(*in_rows))
+        rounded = len(steps) > FEW_STEPS or (len(steps) and _flickers(*in_rows))
         rounding = steps.min() / 2 if rounded else 0.0
         unit = float(max(noise, rounding, NOISE_FLOOR * (high - low)))
         scales[name] = Scale(0, unit, median if abs(median) > FAR * unit else 0.0, median, tails)
@@ -105,7 +105,7 @@ def _triples(region: Region, voxels: NDArray) -> NDArray:
     return triples
 
 
-def flickers(before: NDArray, middle: NDArray, after: NDArray) -> bool:
+def _flickers(before: NDArray, middle: NDArray, after: NDArray) -> bool:
     """Whether single voxels often stand out from equal neighbors, as they do in rounded noise."""
     return bool(np.count_nonzero((before == after) & (middle != before)) > FLICKER * len(middle) + 1)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ._core import MAX_CLASSES
 from .chance import is_noise
-from .control import Control
 from .errors import InputError
 from .evidence import weigh
 from .features import Features
@@ -33,7 +33,6 @@ class Judge:
     features: Features
     space: Space
     valley: Valley
-    control: Control
 
     def consolidate(self, candidates: Partition, n_classes: int | None) -> Partition:
         """Merge until every pair has the evidence, and then to exactly `n_classes`, if given."""
@@ -63,7 +62,7 @@ class Judge:
                 found.classes.weights,
                 np.einsum("pq,kq->kp", self.space.matrix, found.classes.means),
             )
-            a, b = nearby_pairs(centers, RIVALS, self.control)
+            a, b = nearby_pairs(centers, RIVALS, found.control)
             evidence = weigh(found, a, b, self.space, self.valley.significance)
             if forced:
                 evidence += np.log(np.minimum(sizes[a], sizes[b]))
@@ -84,12 +83,12 @@ class Judge:
         classes, labels, count = found.classes, found.labels.copy(), len(found)
         variances, axes = np.linalg.eigh(classes.covariances)
         suspect = (classes.weights > LARGE * classes.weights.sum()) & (variances[:, -1] > 1)
-        for row in np.flatnonzero(suspect)[: np.iinfo(np.uint8).max - count]:
+        for row in np.flatnonzero(suspect)[: MAX_CLASSES - count]:
             members = np.flatnonzero(found.labels == row + 1)
             part, origins = found.sample.take(members), candidates[members]
             # Each candidate center takes all its voxels to one side.
             sides = np.bincount(origins, part.weights * part.along(axes[row, :, -1], classes.means[row])) > 0
-            halves = Partition.of(part, sides.astype(np.uint8).take(origins) + 1, self.control)
+            halves = Partition.of(part, sides.astype(np.uint8).take(origins) + 1, found.control)
             for _ in range(TURNS if len(halves) == 2 else 0):
                 halves = halves.relabeled(halves.won_by(halves.classes))
             pair = np.array([0]), np.array([1])

@@ -97,9 +97,9 @@ def _beat_chance(
 
 def nearby_pairs(points: NDArray, count: int, control: Control) -> tuple[NDArray[np.intp], ...]:
     """Index pairs a < b that link each of (n, axes) points to its `count` nearest."""
-    rows = np.arange(len(points))[:, None]
-    linked = np.full((len(points), len(points)), len(points) <= count + 1)
-    for part in control.chunks(len(points), (1 << 20) // points.size) if len(points) > count + 1 else ():
+    rows, count = np.arange(len(points))[:, None], min(count, len(points) - 1)
+    linked = np.zeros((len(points), len(points)), bool)
+    for part in control.chunks(len(points), (1 << 20) // points.size):
         offsets = points[part, None] - points
         nearest = np.einsum("abd,abd->ab", offsets, offsets).argpartition(count, axis=1)[:, : count + 1]
         linked[rows[part], nearest] = True

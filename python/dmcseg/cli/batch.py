@@ -44,7 +44,7 @@ def batch(
     settings: options.SettingsFile = None,
     no_shading: options.NoShading = False,
     formats: options.Formats = None,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")] = False,
+    no_report: options.NoReport = False,
     threads: Annotated[int | None, typer.Option(metavar="N", help="The most threads for each study.")] = None,
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Give up on a study after this long.")

@@ -31,6 +31,7 @@ Contrasts = Annotated[
 Output = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", parser=_folder, help="The folder to write to.")
 ]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the results in the folder.")]
 Mask = Annotated[
     str | None, typer.Option("--mask", metavar="SOURCE", help="Segment only where this is nonzero.")

@@ -63,7 +63,7 @@ def plaque(
     settings: options.SettingsFile = None,
     no_shading: options.NoShading = False,
     formats: options.Formats = None,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")] = False,
+    no_report: options.NoReport = False,
     threads: options.Threads = None,
     timeout: options.Timeout = None,
     overwrite: options.Overwrite = False,

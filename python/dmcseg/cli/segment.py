@@ -34,7 +34,7 @@ def segment(
     save_shading: Annotated[
         bool, typer.Option("--save-shading", help="Write each contrast's shading field.")
     ] = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")] = False,
+    no_report: options.NoReport = False,
     threads: options.Threads = None,
     timeout: options.Timeout = None,
     overwrite: options.Overwrite = False,

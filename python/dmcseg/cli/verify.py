@@ -55,11 +55,7 @@ def verify(
     if sections and (index is not None or mirror or angle):
         raise InputError("with --sections, give each section's slice, mirror and angle in the table")
     if output:
-        if (output / "summary.json").is_file():
-            raise InputError(
-                f"{str(output)!r} holds a segmentation, which the scores would replace; "
-                f"write them to a folder of their own, such as {str(output / 'scores')!r}"
-            )
+        verification.check_no_segmentation(output)
         io.check_output(output, overwrite)
     with progress_bar() as progress:
         found = verification.verify(

@@ -86,12 +86,20 @@ class Verification:
 
         summary = self.summary()
         with io.staged_folder(folder, overwrite) as stage:
-            if Path(folder, "labels.nii.gz").exists():
-                raise InputError(f"{str(folder)!r} holds a segmentation; save the scores in another folder")
+            check_no_segmentation(folder)
             io.write_json(stage / "verification.json", summary)
             io.write_csv(stage / "scores.csv", summary["scores"])
             io.write_csv(stage / "sectors.csv", self.sectors)
             write_sections(stage / "sections.png", self._pictured)
+
+
+def check_no_segmentation(folder: str | os.PathLike[str]) -> None:
+    """Scores that were saved over a result would replace it."""
+    if any(Path(folder, name).exists() for name in ("summary.json", "labels.nii.gz")):
+        raise InputError(
+            f"{str(folder)!r} holds a segmentation, which the scores would replace; "
+            f"write them to a folder of their own, such as {str(Path(folder, 'scores'))!r}"
+        )
 
 
 def verify(

@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from ..control import Control
 from ..errors import InputError
+from ..grid import mask_spans
 from ..region import as_volume
 from ..study import Study
 
@@ -36,13 +37,13 @@ class Vessel:
     @classmethod
     def locate(cls, study: Study, lumen: NDArray, wall: NDArray, control: Control) -> "Vessel":
         """`lumen` and `wall` do not overlap. Lumen that has no wall in its cross-section is left out."""
-        spans = _spans(as_volume(lumen | wall))
+        spans = mask_spans(as_volume(lumen | wall))
         box = _box(spans)
         axis = _find_axis(as_volume(lumen)[box], as_volume(wall)[box], _steps(study))
         lumen = lumen.copy()
         inner, outer = (np.moveaxis(as_volume(mask)[box], axis, 0) for mask in (lumen, wall))
         _trim_lumen(inner, outer, control)
-        spans = _spans(as_volume(lumen | wall)[box]) + spans[:, :1]
+        spans = mask_spans(as_volume(lumen | wall)[box]) + spans[:, :1]
         # A pixel of margin lets `shrink` tell the wall's edge from the image's.
         return cls._cut(study, axis, spans[_order(axis)] + np.outer((0, 1, 1), (-1, 1)), lumen, wall)
 
@@ -59,7 +60,7 @@ class Vessel:
         margins = (0, *(math.ceil(SURROUNDINGS * diameter * scale) - 1 for scale in (aspect, 1 / aspect)))
         spans = np.array([(span.start, span.stop - 1) for span in self.box]) + np.outer(margins, (-1, 1))
         if include is not None:
-            spans = np.hstack([spans, _spans(as_volume(include))[_order(self.axis)]])
+            spans = np.hstack([spans, mask_spans(as_volume(include))[_order(self.axis)]])
         return self._cut(self.study, self.axis, spans, self.restore(self.lumen), self.restore(self.wall))
 
     def crop(self, image: NDArray) -> NDArray:
@@ -192,11 +193,6 @@ def _steps(study: Study) -> NDArray:
 
 def _order(axis: int) -> list[int]:
     return [axis, *(other for other in range(3) if other != axis)]
-
-
-def _spans(mask: NDArray) -> NDArray:
-    """The first and last index of the mask along each axis."""
-    return np.array([np.flatnonzero(mask.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))])
 
 
 def _box(spans: NDArray) -> tuple[slice, ...]:

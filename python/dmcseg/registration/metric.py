@@ -9,7 +9,8 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from ..control import Control
-from .region import Box, bounds
+from ..grid import mask_spans
+from .region import Box
 
 BINS = 20
 SAMPLES = 3000
@@ -92,7 +93,7 @@ def _transform(parameters: NDArray) -> sitk.Euler3DTransform:
 
 def _image(values: NDArray, box: Box, known: NDArray) -> sitk.Image:
     """Cut to the box of what is known, with ITK's x, y and z as our slice, row and column."""
-    low, high = bounds(known)
+    low, high = mask_spans(known).T
     image = sitk.GetImageFromArray(values[tuple(map(slice, low, high + 1))].T)
     image.SetSpacing(box.steps.tolist())
     image.SetOrigin((box.origin + low * box.steps).tolist())

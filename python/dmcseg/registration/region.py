@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..control import Control
+from ..grid import mask_spans
 from ..io.resample import resample
 from ..io.volume import Volume
 
@@ -32,7 +33,7 @@ class Region:
     @classmethod
     def around(cls, mask: NDArray[np.bool_] | None, grid: Volume) -> "Region":
         shape = np.array(grid.stack.shape)
-        low, high = (np.zeros(3), shape - 1) if mask is None else bounds(mask.reshape(shape))
+        low, high = (np.zeros(3), shape - 1) if mask is None else mask_spans(mask.reshape(shape)).T
         return cls((low + high) / 2, (high - low + 1) / 2 * grid.steps, grid.steps, shape)
 
     @property
@@ -97,13 +98,6 @@ class Box:
         return np.where(known, (fine - mean) / (mean + 0.2 * mean[known].mean() + 1e-6), np.nan).astype(
             np.float32
         )
-
-
-def bounds(mask: NDArray) -> NDArray:
-    """The first and the last index at which a 3-D mask is set, along each axis."""
-    plane = np.asarray(mask.any(axis=0))
-    used = mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0)
-    return np.array([np.flatnonzero(along)[[0, -1]] for along in used]).T
 
 
 def _scaling(scales: NDArray, offset: NDArray) -> NDArray:
